@@ -1,0 +1,1 @@
+"""Tune and compare camera-based driving models, and trust the result."""

@@ -1,0 +1,30 @@
+"""Mistakes that the user can mend. The command line prints them without a traceback."""
+
+import importlib.util
+
+
+class UserError(Exception):
+    """Its message names what is wrong, where, and the remedy."""
+
+
+class ConfigError(UserError):
+    """A setting is unknown, missing or out of range."""
+
+
+class DataError(UserError):
+    """A recording, or a file in it, cannot be used."""
+
+
+class ShapeError(UserError):
+    """A network cannot take the input size. In a sweep this costs one trial, not the sweep."""
+
+
+class FolderError(UserError):
+    """A run or sweep folder is missing, in use, or holds other work."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Name the install command when an optional dependency is absent."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise UserError(f"This needs {module}. In the roadsweep checkout, run: pip install '.[{extra}]'")

@@ -1,0 +1,1 @@
+"""Runs and sweeps as they are stored on disk."""
