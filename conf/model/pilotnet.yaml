@@ -1,0 +1,9 @@
+# PilotNet (Bojarski et al., 2016): five convolutions and four dense layers.
+defaults:
+  - /task/steering@_global_
+  - _self_
+
+_target_: roadsweep.networks.PilotNet
+height: ${data.height} # input rows; set data.height instead
+width: ${data.width} # input columns; set data.width instead
+frames: 1 # frames in one sample, stacked as channels

@@ -1,0 +1,91 @@
+"""What training relies on in every network. A new network adds a line to NETWORKS."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from roadsweep import networks
+from roadsweep.errors import ShapeError
+
+
+class Case(NamedTuple):
+    build: Callable
+    sample: tuple  # shape of one input
+    outputs: list  # shape of each output, for one input
+    refuse: Callable  # builds or runs the network at an impossible size
+
+
+def steering(network, height, width, frames, **options):
+    build = partial(network, height=height, width=width, frames=frames, **options)
+    case = Case(build, (frames, 3, height, width), [()], refuse=partial(build, height=0))
+    return pytest.param(case, id=f"{network.__name__}-{frames}x{height}x{width}")
+
+
+NETWORKS = [
+    steering(networks.PilotNet, 66, 200, 1),
+    steering(networks.PilotNet, 16, 48, 3),
+    steering(networks.PilotNet, 33, 100, 2),
+    steering(networks.JNet, 66, 200, 1),
+    steering(networks.JNet, 16, 48, 3),
+    steering(networks.JNet, 33, 101, 2),
+    steering(networks.StLstm, 16, 48, 3),
+    steering(networks.StLstm, 9, 15, 2, maps1=4, maps2=10, maps3=16, conv3d_maps=1, dense=5, peepholes=False),
+    steering(networks.StLstm, 33, 100, 5, layers=2, kernel_size=5, downsample=4),
+]
+
+pytestmark = pytest.mark.parametrize("case", NETWORKS)
+
+
+@pytest.fixture
+def network(case):
+    torch.manual_seed(0)
+    return case.build()
+
+
+@pytest.fixture
+def batch(case):
+    return torch.rand(3, *case.sample, generator=torch.Generator().manual_seed(1))
+
+
+def outputs(network, batch):
+    result = network(batch)
+    return [result] if isinstance(result, torch.Tensor) else list(result)
+
+
+def test_output_shapes(case, network, batch):
+    assert [output.shape for output in outputs(network, batch)] == [(3, *shape) for shape in case.outputs]
+
+
+def test_gradients_reach_every_parameter(network, batch):
+    sum(output.square().mean() for output in outputs(network, batch)).backward()
+    assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.abs().sum() > 0] == []
+
+
+@torch.no_grad()
+def test_a_sample_scores_the_same_alone_and_in_a_batch(network, batch):
+    network.eval()
+    torch.testing.assert_close(outputs(network, batch[1:2]), [output[1:2] for output in outputs(network, batch)])
+
+
+@torch.no_grad()
+def test_state_dict_holds_everything(case, network, batch):
+    network(batch)  # moves any running statistics
+    copy = case.build()
+    copy.load_state_dict(network.state_dict())
+    torch.testing.assert_close(outputs(copy.eval(), batch), outputs(network.eval(), batch))
+
+
+def test_bfloat16_autocast_gives_unrounded_float32(network, batch):
+    exact = outputs(network.eval(), batch[:1])
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = outputs(network, batch[:1])
+    torch.testing.assert_close(mixed, exact, atol=0.02, rtol=0.05)
+    assert all((output != output.bfloat16()).any() for output in mixed)
+
+
+def test_an_impossible_size_is_refused(case):
+    with pytest.raises(ShapeError):
+        case.refuse()
