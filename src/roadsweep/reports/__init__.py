@@ -1,0 +1,1 @@
+"""From stored runs to an answer: statistics, tables, figures and the page."""
