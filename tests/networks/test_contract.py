@@ -24,6 +24,13 @@ def steering(network, height, width, frames, **options):
     return pytest.param(case, id=f"{network.__name__}-{frames}x{height}x{width}")
 
 
+def depth(network, height, width, **options):
+    build = partial(network, **options)
+    scales = [(2, height >> scale, width >> scale) for scale in range(4)]
+    case = Case(build, (3, height, width), scales, refuse=lambda: build()(torch.zeros(1, 3, height, width + 16)))
+    return pytest.param(case, id=f"{network.__name__}-{height}x{width}")
+
+
 NETWORKS = [
     steering(networks.PilotNet, 66, 200, 1),
     steering(networks.PilotNet, 16, 48, 3),
@@ -34,6 +41,9 @@ NETWORKS = [
     steering(networks.StLstm, 16, 48, 3),
     steering(networks.StLstm, 9, 15, 2, maps1=4, maps2=10, maps3=16, conv3d_maps=1, dense=5, peepholes=False),
     steering(networks.StLstm, 33, 100, 5, layers=2, kernel_size=5, downsample=4),
+    depth(networks.VggAspp, 32, 64),
+    depth(networks.Vgg, 128, 128),
+    depth(networks.ResnetDepth, 32, 64, encoder="mobilenetv3_small_050", pretrained=False),
 ]
 
 pytestmark = pytest.mark.parametrize("case", NETWORKS)

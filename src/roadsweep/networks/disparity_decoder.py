@@ -1,0 +1,89 @@
+"""The decoder that every depth network shares: features in, disparities out."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from roadsweep.errors import ShapeError
+
+MAX_DISPARITY = 0.3  # of the image width
+
+
+def check_size(network: nn.Module, images: Tensor, multiple: int) -> None:
+    """Skip connections line up only if every halving of the image is exact."""
+    height, width = images.shape[-2:]
+    if height % multiple or width % multiple:
+        raise ShapeError(
+            f"{type(network).__name__} cannot take {height}×{width} images. "
+            f"Set data.height and data.width to multiples of {multiple}."
+        )
+
+
+class UpConv(nn.Conv2d):
+    """Nearest-neighbour ×2, then a 3×3 convolution, in 4/9 of the arithmetic.
+
+    Taps that meet copies of one pixel can be added first, which leaves a 4×4 transposed convolution of stride 2.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        summed = F.avg_pool2d(F.pad(self.weight, (1, 1, 1, 1)), 2, stride=1) * 4
+        return F.conv_transpose2d(x, summed.flip(2, 3).transpose(0, 1), self.bias, stride=2, padding=1)
+
+
+class DisparityHead(nn.Conv2d):
+    """The left and right views' disparities, in float32: bfloat16 would round them to about a pixel."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs, 2, 3, padding=1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            return MAX_DISPARITY * super().forward(x.float()).sigmoid()
+
+
+class DecoderLevel(nn.Module):
+    """Doubles the resolution, then mixes in `joined` channels from the encoder and the coarser disparity."""
+
+    def __init__(self, inputs: int, joined: int, width: int, has_head: bool) -> None:
+        super().__init__()
+        self.up = UpConv(inputs, width)
+        self.fuse = nn.Conv2d(width + joined, width, 3, padding=1)
+        self.head = DisparityHead(width) if has_head else None
+
+    def forward(self, x: Tensor, joined: Sequence[Tensor]) -> Tensor:
+        x = F.elu(self.up(x), inplace=True)
+        return F.elu(self.fuse(torch.cat([x, *(part.to(x.dtype) for part in joined)], 1)), inplace=True)
+
+
+class DisparityDecoder(nn.Module):
+    """Climbs from the encoder's deepest features, a level for each of `widths`; the last `heads` levels predict.
+
+    `channels` describes the encoder's features, each half the size of the one before. It, `widths`, the features and
+    the disparities all run finest first.
+    """
+
+    def __init__(self, channels: Sequence[int], widths: Sequence[int], heads: int) -> None:
+        super().__init__()
+        *skips, inputs = channels
+        self.levels = nn.ModuleList()
+        for level, width in reversed(list(enumerate(widths))):
+            joined = (skips.pop() if skips else 0) + (2 if level < heads - 1 else 0)
+            self.levels.append(DecoderLevel(inputs, joined, width, has_head=level < heads))
+            inputs = width
+
+    def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
+        *skips, x = features
+        disparities: list[Tensor] = []
+        for level in self.levels:
+            joined = [skips.pop()] if skips else []
+            if disparities:
+                joined.append(F.interpolate(disparities[0], scale_factor=2.0))
+            x = level(x, joined)
+            if level.head is not None:
+                disparities.insert(0, level.head(x))
+        return disparities
