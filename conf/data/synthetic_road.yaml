@@ -1,0 +1,11 @@
+# A rendered road whose curvature sets the angle. It shows that training works, and says nothing about real driving.
+defaults: [base_steering, _self_]
+
+name: synthetic_road
+synthetic: true
+root: null
+
+source:
+  _target_: roadsweep.data.synthetic.road
+  frames: 1500
+  seed: 0 # of the road, which stays the same when the run's seed changes

@@ -1,0 +1,82 @@
+"""A label file as rows of fields, however a script or a spreadsheet saved it."""
+
+import csv
+import re
+from collections import Counter
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+from roadsweep.formats.label_text import IMAGE_NAME, split_heading
+
+SAMPLE_ROWS = 200
+_SEPARATORS = ";\t|,"  # the comma is last, because beside any other it is a decimal comma
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+class Table:
+    """`lines` yields the numbered rows once; `heading` and `sample` are the fields above them and of the first few."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        heading, lines = split_heading(path)
+        first = list(islice(lines, SAMPLE_ROWS))
+        self.lines = chain(first, lines)
+        texts = [text for _, text in first if IMAGE_NAME.search(text) and len(text) < csv.field_size_limit()]
+        votes = Counter(_separator(text) for text in texts or heading)
+        self.separator = max(votes, key=votes.__getitem__, default=",")
+        self.heading = [self.fields(text[: csv.field_size_limit()]) for text in heading]
+        self.sample = [self.fields(text) for text in texts]
+
+    def fields(self, text: str, width: int | None = None) -> list[str]:
+        """Each line is split alone, so that a quote cut off by a power cut cannot swallow the lines below."""
+        if self.separator == " ":
+            text = text.strip()
+        try:
+            row = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise ValueError(f"not a row of a table ({error})") from error
+        row = [field.strip() for field in row]
+        if width is None or len(row) == width:
+            return row
+        problem = f"{len(row)} fields where {width} are expected"
+        if len(row) > width and self.may_split_numbers(row):
+            raise ValueError(f"{problem}; if it has decimal commas it is ambiguous, so save it with semicolons")
+        if len(row) < width or any(row[width:]):
+            raise ValueError(problem)
+        return row
+
+    def header(self, *names: str) -> list[str] | None:
+        """The column names, as `column_key` spells them, of the heading line that has all of `names`."""
+        for line in reversed(self.heading):
+            keys = [column_key(field) for field in line]
+            if set(names) <= set(keys):
+                while len(keys) > self.usual_width() and keys[-1:] == [""]:
+                    keys.pop()
+                return keys
+        return None
+
+    def usual_width(self) -> int:
+        widths = Counter(len(row) for row in self.sample)
+        return max(widths, key=widths.__getitem__, default=0)
+
+    def may_split_numbers(self, row: list[str]) -> bool:
+        """Whether two neighbouring fields, such as `-0` and `25`, could be one number with a decimal comma."""
+        if self.separator != "," or any(re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", field) for field in row):
+            return False
+        return any(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", f"{whole},{part}") for whole, part in pairwise(row))
+
+
+def column_key(name: str) -> str:
+    """`Steering Angle` and `steering_angle` name the same column."""
+    return "_".join(name.lstrip("#").casefold().split())
+
+
+def image_columns(row: list[str]) -> list[int]:
+    return [column for column, field in enumerate(row) if IMAGE_NAME.search(field)]
+
+
+def _separator(text: str) -> str:
+    bare = _QUOTED.sub("x", text).strip()
+    if re.search(IMAGE_NAME.pattern + r" +[-+.\d]", bare, re.IGNORECASE):
+        return " "
+    return next((separator for separator in _SEPARATORS if separator in bare), " ")

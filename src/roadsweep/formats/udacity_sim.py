@@ -1,0 +1,87 @@
+"""The Udacity simulator's driving_log.csv: centre, left and right images, then steering, throttle, brake, speed."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from roadsweep.formats.drive import Drive
+from roadsweep.formats.drive_builder import DriveBuilder, Label
+from roadsweep.formats.frame_finder import FrameFinder
+from roadsweep.formats.label_text import clock_nanoseconds, excerpt, full_lock_radians, parse_angle
+from roadsweep.formats.table import Table, image_columns
+
+TIMED_NAME = re.compile(r"center_(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{1,3})\.", re.IGNORECASE)
+_RANGES = ((-1, 1), (0, 1), (0, 1), (0, 1000))  # steering, throttle, brake, speed
+_SIMULATOR_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?(E[-+]\d+)?", re.IGNORECASE)  # it pads with no zeros
+
+
+def read(labels: Path, *, full_lock_degrees: float = 25.0, side_cameras: bool = False) -> Drive:
+    full_lock = full_lock_radians(full_lock_degrees)
+    table = Table(labels)
+    header = table.header("center", "steering") or []
+    timed = any(TIMED_NAME.search(field) for row in table.sample for field in row)
+
+    def parse(text: str) -> Label:
+        if text.count(", ") == 6:  # with a space after each separator, a bare comma is a decimal comma
+            text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+        row = table.fields(text)
+        images, steering = _by_name(header, row) if len(row) == len(header) else _by_place(row, table.separator)
+        if side_cameras and len(images) < 3:
+            raise ValueError("it names no left and right images, which data.source.side_cameras=true needs")
+        time = _time(images[0]) if timed else None
+        return Label(images[0], steering * full_lock, time, sides=tuple(images[1:]) if side_cameras else ())
+
+    builder = DriveBuilder(labels, FrameFinder(labels.parent, ["IMG/", "img/"]))
+    builder.read(labels, table.lines, parse)
+    order = np.argsort(builder.times, kind="stable") if timed else None
+    return builder.build("udacity_sim", order, full_lock_degrees=full_lock_degrees)
+
+
+def _by_name(header: list[str], row: list[str]) -> tuple[list[str], float]:
+    named = dict(zip(header, row, strict=True))
+    sides = [named[camera] for camera in ("left", "right") if named.get(camera)]
+    return [named["center"], *sides], parse_angle(named["steering"])
+
+
+def _by_place(row: list[str], separator: str) -> tuple[list[str], float]:
+    """Counting from the images allows for commas in folder names, and for side images left blank."""
+    columns = image_columns(row)
+    numbers = [field for field in row[columns[-1] + 1 :] if field] if columns else []
+    split = separator == "," and len(_RANGES) < len(numbers) <= 2 * len(_RANGES)
+    if len(columns) not in (1, 3) or not (len(numbers) == len(_RANGES) or split):
+        raise ValueError(f"expected 3 images and 4 numbers, found {len(columns)} and {len(numbers)}")
+    return [row[column] for column in columns], _rejoined_steering(numbers) if split else parse_angle(numbers[0])
+
+
+def _rejoined_steering(fields: list[str]) -> float:
+    """In some locales the simulator writes decimal commas. The four values' ranges mostly leave one reading."""
+    readings = sorted({values[0] for values in _readings(fields, _RANGES)})
+    if not readings:
+        raise ValueError(f"{excerpt(','.join(fields))} is not steering, throttle, brake and speed")
+    if len(readings) > 1:
+        raise ValueError(
+            f"the decimal commas in {excerpt(','.join(fields))} are ambiguous: steering may be "
+            f"{readings[0]:g} or {readings[1]:g}, so write this line with decimal points"
+        )
+    return readings[0]
+
+
+def _readings(fields: list[str], ranges: tuple[tuple[int, int], ...]) -> Iterator[list[float]]:
+    """Every way to make one number for each range, of one field or two."""
+    if not fields or not ranges:
+        if not fields and not ranges:
+            yield []
+        return
+    low, high = ranges[0]
+    for taken in (1, 2):
+        text = ".".join(fields[:taken])
+        if "." not in fields[0] and _SIMULATOR_NUMBER.fullmatch(text) and low <= float(text) <= high:
+            yield from ([float(text), *rest] for rest in _readings(fields[taken:], ranges[1:]))
+
+
+def _time(image: str) -> int:
+    if not (named := TIMED_NAME.search(image)):
+        raise ValueError(f"unlike the other rows, the name {excerpt(image[-50:])} holds no time")
+    return clock_nanoseconds(named.groups())

@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import pytest
+
+from roadsweep.errors import ConfigError, DataError
+from roadsweep.formats import read_drives
+from tests.formats.recordings import write_frame
+
+NUMBERED = {"image_column": 1, "angle_column": 2}
+
+
+@pytest.fixture
+def read(tmp_path):
+    for name in ("8", "9", "10", "11", "13", "b", "a", "c", "x/0", "x/1", "y/0", "y/1"):
+        write_frame(tmp_path / f"{name}.jpg", 0)
+
+    def read(text, **options):
+        (tmp_path / "log.csv").write_text(text, encoding="utf-8")
+        usual = {"image_column": "image", "angle_column": "angle", "unit": "radians", "positive": "right"}
+        return read_drives(tmp_path, "steering_csv", **usual | options)[0]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, 0.5),
+        ({"positive": "left"}, -0.5),
+        ({"unit": "degrees"}, math.radians(0.5)),
+        ({"unit": "normalized", "full_lock_degrees": 40}, math.radians(20)),
+    ],
+)
+def test_unit_and_sign(read, options, expected):
+    assert read("image,angle\n8.jpg,0.5", **options).angles == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("8.jpg,-0.5\n9.jpg,2", NUMBERED),
+        ("8.jpg -0,5\n9.jpg   2", NUMBERED),
+        ("Lap 2, in the rain, at night\n8.jpg,-0.5\n9.jpg,2", NUMBERED),
+        ("file,wheel\n8.jpg,-0.5\n9.jpg,2", NUMBERED),
+        ("Steering Angle|Image\n−0,5|8.jpg\n2|9.jpg", {"angle_column": "steering_angle"}),
+        ('image,angle\n,rad\n8.jpg,"-0,5"\n# a note\n9.jpg,2,', {}),
+        (",image,angle,\n0,8.jpg,-0.5,wet\n1,9.jpg,2,", {}),
+    ],
+)
+def test_ways_to_write_a_table(read, text, options):
+    assert read(text, **options).angles.tolist() == [-0.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("image,angle\n8.jpg,-0,5", {}), ("8.jpg,-0,5\n9.jpg,0,25", NUMBERED), ("image,angle,note\n8.jpg,-0,5,", {})],
+)
+def test_decimal_commas_between_commas_are_ambiguous(read, text, options):
+    with pytest.raises(DataError, match=r"ambiguous.*semicolons"):
+        read(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("rows", "order", "starts"),
+    [
+        ("10 11 13 8 9", "8 9 10 11 13", [0, 4]),
+        ("b a c", "b a c", [0]),
+        ("b lost a c", "b a c", [0, 1]),
+        ("C:/log/b C:/log/lost C:/log/a", "b a", [0, 1]),
+        ("y/1 y/0 x/0 x/1", "y/0 y/1 x/0 x/1", [0, 2]),
+    ],
+)
+def test_order_and_breaks_with_no_time(read, tmp_path, rows, order, starts):
+    drive = read("".join(f"{name}.jpg,0.1\n" for name in rows.split()), skip_damaged=True, **NUMBERED)
+    assert list(drive.frames) == [tmp_path / f"{name}.jpg" for name in order.split()]
+    assert np.flatnonzero(drive.starts).tolist() == starts
+
+
+@pytest.mark.parametrize(
+    ("unit", "early", "late"),
+    [
+        ("s", "1,5", "1,55"),
+        ("ms", "0", "5E1"),
+        ("ns", "1479424215873184606", "1479424215923184606"),
+        ("iso", "2024-05-31 14:07:09.25+02:00", "2024-05-31T12:07:09.300Z"),
+    ],
+)
+def test_time_orders_the_rows(read, unit, early, late):
+    drive = read(f"image;angle;t\na.jpg;2;{late}\nb.jpg;1;{early}", time_column="t", time_unit=unit)
+    assert (drive.angles.tolist(), drive.times.tolist()) == ([1, 2], [0, 0.05])
+
+
+def test_sessions_that_restart_their_clock_are_not_interleaved(read):
+    rows = "8.jpg,1,0.0\n9.jpg,2,0.1\n10.jpg,3,0.0\n11.jpg,4,0.1"
+    drive = read(rows, time_column=3, time_unit="s", **NUMBERED)
+    assert (drive.angles.tolist(), drive.starts.tolist()) == ([1, 2, 3, 4], [True, False, True, False])
+
+
+@pytest.mark.parametrize("time", ["soon", "NaN", "inf", "1e999999"])
+def test_an_unreadable_time_is_a_fault(read, time):
+    with pytest.raises(DataError, match=r"line 2: .*time"):
+        read(f"8.jpg,1,0.0\n9.jpg,2,{time}", time_column=3, time_unit="s", **NUMBERED)
+
+
+def test_images_in_a_folder_that_the_table_does_not_name(read, tmp_path):
+    assert list(read("image,angle\n1.jpg,0", image_folder="y").frames) == [tmp_path / "y/1.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"angle_column": "steer"}, DataError, "'steer'. Its header has 'image, angle, v, v'"),
+        ({"angle_column": "v"}, DataError, "several columns named 'v'"),
+        ({"image_column": 0}, DataError, "columns 1 to 4"),
+        ({"unit": "deg"}, ConfigError, "unit must be one of radians, degrees, normalized"),
+        ({"positive": True}, ConfigError, "positive must be one of right, left"),
+        ({"unit": "normalized"}, ConfigError, "go together"),
+        ({"full_lock_degrees": 25}, ConfigError, "go together"),
+        ({"time_column": 3}, ConfigError, "time_unit must be one of"),
+        ({"time_unit": "s"}, ConfigError, "needs data.source.time_column"),
+    ],
+)
+def test_nothing_is_guessed(read, options, error, message):
+    with pytest.raises(error, match=message):
+        read("image,angle,v,v\n8.jpg,0.5,1,2", **options)
