@@ -1,0 +1,1 @@
+"""Splits, windows, the frame cache and batches."""

@@ -1,0 +1,89 @@
+"""Finding, decoding and resizing image files."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from roadsweep.errors import DataError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm")
+MAX_PIXELS = 40_000_000  # an 8K frame has 33 million
+MAX_IMAGE_BYTES = 200 * 2**20
+
+
+class ImageError(DataError):
+    """One image cannot be used."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path, self.problem = path, problem
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.problem}"
+
+
+def natural_key(name: str) -> list[str | int]:
+    """Sorts `10.jpg` after `9.jpg`."""
+    return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"(\d+)", name.lower()))]
+
+
+def list_images(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.name.lower().endswith(IMAGE_SUFFIXES)]
+    return [folder / name for name in sorted(names, key=natural_key) if not name.startswith(".")]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = f"larger than {MAX_PIXELS // 10**6} megapixels or {MAX_IMAGE_BYTES // 2**20} MiB; shrink it"
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS or path.stat().st_size > MAX_IMAGE_BYTES:
+                raise ImageError(path, too_large)
+            yield image
+    except Image.DecompressionBombError:
+        raise ImageError(path, too_large) from None
+    except FileNotFoundError:
+        raise ImageError(path, "the image is missing") from None
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        raise ImageError(path, "not a readable image; restore or remove it") from error
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Height and width, from the header alone."""
+    with _opened(path) as image:
+        return image.height, image.width
+
+
+def read_image(path: Path) -> NDArray[np.uint8]:
+    """(H, W, 3) RGB. Pillow, because OpenCV fills in a cut-off JPEG instead of refusing it."""
+    with _opened(path) as image:
+        if image.mode == "I;16":  # converting would clip 16-bit grey to white
+            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def resize_area(image: NDArray, height: int, width: int) -> NDArray:
+    """Each output pixel is the mean of the source area that it covers."""
+    if (height - image.shape[0]) * (width - image.shape[1]) < 0:
+        # OpenCV's area mode is exact only when both axes shrink or both grow.
+        image = cv2.resize(image, (width, image.shape[0]), interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def kept_rows(rows: int, crop: tuple[float, float]) -> slice:
+    """The rows left after cutting the fractions `crop` off the top and the bottom."""
+    top = min(int(rows * crop[0] + 0.5), rows - 1)
+    return slice(top, max(rows - int(rows * crop[1] + 0.5), top + 1))
+
+
+def fit_image(image: NDArray[np.uint8], height: int, width: int, crop: tuple[float, float] = (0, 0)) -> NDArray[np.uint8]:
+    """Crop and resize a frame to a network's input."""
+    return resize_area(image[kept_rows(len(image), crop)], height, width)
