@@ -1,0 +1,26 @@
+# What every stereo data set shares. docs/stereo-data.md explains the layouts and the scoring.
+_target_: roadsweep.data.stereo.StereoData
+
+name: ???
+root: ???
+synthetic: false
+
+batch_size: 8
+height: 256 # of the network's input; both must be multiples of 32
+width: 512
+hints: false # true: training pairs come with disparities from semi-global matching
+
+val_fraction: 0.1 # held out as whole clips, or as the end of a clip when none is small enough
+max_val_pairs: 200 # of those, how many are scored after each epoch
+
+eval_root: null # the test scenes; without them there are no test scores
+protocol: kitti2015 # eval_root is KITTI stereo 2015; eigen: it is KITTI raw with laser scans; null: there is no test
+eval_list: null # for eigen: the test frames; null looks for eigen_test_files.txt in eval_root
+laser_cap_m: 80 # laser points further away are not scored
+laser_crop: garg # the part of the image where they are: garg, eigen or null
+
+focal_px: null # in pixels of the images as stored; null: from calibration files, else from KITTI's image widths
+baseline_m: null
+
+skip_damaged: false # true: leave out damaged, missing and mismatched images, and count them in the result
+check_geometry: true # false: swapped or unrectified pairs are a warning instead of an error

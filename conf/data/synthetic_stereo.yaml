@@ -1,0 +1,12 @@
+# Rendered boxes on a road, with exact ground truth. It shows that training works, and says nothing about real scenes.
+defaults: [base_stereo, _self_]
+
+name: synthetic_stereo
+synthetic: true
+root: null
+height: 64
+width: 128
+
+source:
+  _target_: roadsweep.data.stereo_synthetic.synthetic_pairs
+  pairs: 100

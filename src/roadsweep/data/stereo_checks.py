@@ -1,0 +1,77 @@
+"""Quick checks on stereo pairs before training: their geometry, and overlap with the evaluation scenes."""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from roadsweep.data.stereo_split import spread
+from roadsweep.errors import DataError
+from roadsweep.formats.images import read_image
+from roadsweep.formats.stereo import StereoPair
+from roadsweep.stereo.checks import Geometry
+
+CLIPS_CHECKED, PAIRS_CHECKED = 12, 24
+COPY_CORRELATION = 0.995
+_SKETCH = 16, 48  # pixels sampled from each frame, down and across
+_COPIES_SHOWN = 10
+
+
+def clip_geometries(pairs: Sequence[StereoPair]) -> dict[str, Geometry]:
+    """Matched corners from a few pairs of a few clips. Clips are judged apart, since one alone may be swapped."""
+    members = defaultdict(list)
+    for index, pair in enumerate(pairs):
+        members[pair.clip].append(index)
+    clips = spread(np.array(list(members)), CLIPS_CHECKED).tolist()
+
+    def views(clip: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for index in spread(np.array(members[clip]), PAIRS_CHECKED // len(clips)):
+            with suppress(DataError):  # damage is listed when every image is decoded
+                yield read_image(pairs[index].left), read_image(pairs[index].right)
+
+    return {clip: Geometry.of(views(clip)) for clip in clips}
+
+
+def identical_files(training: Sequence[Path], evaluation: Sequence[Path]) -> list[tuple[Path, Path]]:
+    by_size = defaultdict(list)
+    for path in evaluation:
+        by_size[path.stat().st_size].append(path)
+    return [
+        (path, other)
+        for path in (training if evaluation else ())
+        for other in by_size.get(path.stat().st_size, ())
+        if filecmp.cmp(path, other, shallow=False)
+    ]
+
+
+def lookalike_frames(training: np.ndarray, evaluation: np.ndarray) -> list[tuple[int, int]]:
+    """Rows of two (n, H, W, 3) arrays that show one picture, though it was resized or compressed again."""
+    steps = [max(1, size // cells) for size, cells in zip(training.shape[1:3], _SKETCH, strict=True)]
+    sketch = np.s_[:, :: steps[0], :: steps[1], 1]
+    nearest = (_detail(training[sketch]) @ _detail(evaluation[sketch]).T).argmax(axis=0).tolist()
+    return [
+        (row, other)
+        for other, row in enumerate(nearest)
+        if np.vdot(*_detail(np.stack([training[row], evaluation[other]])[..., 1])) > COPY_CORRELATION
+    ]
+
+
+def refuse_copies(copies: Sequence[tuple[Path, Path]]) -> None:
+    if copies:
+        lines = "".join(f"\n  {training} is {evaluation}" for training, evaluation in copies[:_COPIES_SHOWN])
+        raise DataError(
+            f"The training pairs overlap the evaluation scenes in {len(copies)} image(s), such as:{lines}\n"
+            "Take their clips out of data.root, or score on other scenes."
+        )
+
+
+def _detail(grey: np.ndarray) -> np.ndarray:
+    """Unit vectors from (n, h, w), less each row's mean: all road scenes share a bright top and a dark bottom."""
+    vectors = grey.astype(np.float32)
+    vectors -= vectors.mean(axis=2, keepdims=True)
+    vectors = vectors.reshape(len(grey), -1)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
+    return vectors
