@@ -1,0 +1,130 @@
+"""Depth results: the table of every post-processing, the map of the two loss weights, and disparities side by side."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.figures import INK, Picture, wrapped
+from roadsweep.reports.page import Block
+from roadsweep.reports.published import DEPTH_METRICS, published_depth
+from roadsweep.reports.tables import Table, as_text
+
+_HIGHER_IS_BETTER = ("a1", "a2", "a3")
+_POST_PROCESSING = {"none": "", "flip": "flip/", "edge_guided": "edge_guided/"}  # with its part of a metric's name
+_WEIGHTS = ("loss.alpha_lr", "loss.alpha_ds")
+_SCENES_SHOWN = 3
+
+
+def depth_blocks(contest: Contest) -> list[Block]:
+    candidates = [each for each in contest.complete if each.sweep.kind == "grid" or each in contest.finalists]
+    candidates = sorted(candidates, key=lambda each: each is not contest.default) + contest.retrained
+    if not candidates:
+        return []
+    blocks: list[Block] = [
+        _scores(candidates, contest.default, split)
+        for split in ("test", "val")
+        if any(f"{split}/abs_rel" in each.metrics for each in candidates)
+    ]
+    return blocks + _heat_map(contest) + _side_by_side(contest)
+
+
+def _scores(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
+    scored = [each for each in candidates if f"{split}/abs_rel" in each.metrics]
+    rows, bold = [], []
+    for each in scored:
+        for kind, infix in _POST_PROCESSING.items():
+            names = {metric: name for metric in DEPTH_METRICS if (name := f"{split}/{infix}{metric}") in each.metrics}
+            if not names:
+                continue
+            for metric, name in names.items():
+                change = each.metrics[name] - default.metrics.get(name, np.nan) if default else 0
+                if change > 0 if metric in _HIGHER_IS_BETTER else change < 0:
+                    bold.append((len(rows), metric))
+            label = each.label + (" (default)" if each is default else "")
+            scores = {metric: each.metrics[name] for metric, name in names.items()}
+            rows.append({"Model": label, "Post-processing": kind, **scores})
+    constant = {metric: scored[0].metrics.get(f"{split}/constant_{metric}") for metric in DEPTH_METRICS}
+    rows.append({"Model": "Constant", "Post-processing": "none", **constant})
+    if split == "test":
+        title, caption = "Scores on the test scenes", "These choose nothing."
+        rows += published_depth(scored)
+    else:
+        title, caption = "Scores on validation", f"Against {scored[0].result.data['validation_reference']}."
+    caption += " Means over seeds. Higher is better for a1, a2 and a3, and lower for the rest."
+    if default:
+        caption += " Bold improves on the default with the same post-processing, perhaps only by chance."
+    return Table(f"depth_{split}", title, pd.DataFrame(rows).dropna(axis=1, how="all"), caption, bold, page_rows=64)
+
+
+def _heat_map(contest: Contest) -> list[Block]:
+    """Each cell shows its best candidate, should other settings vary too."""
+    cells = {
+        tuple(each.trial.params[key] for key in _WEIGHTS): each
+        for each in reversed(contest.complete)
+        if each.sweep.kind == "grid" and all(key in each.trial.params for key in _WEIGHTS)
+    }
+    if len(cells) < 2:
+        return []
+    rows, columns = (sorted(set(weights)) for weights in zip(*cells, strict=True))
+    names = [name for name in ("val/abs_rel", "test/abs_rel") if all(name in each.metrics for each in cells.values())]
+
+    def draw(figure: Figure) -> None:
+        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+            means = np.full((len(rows), len(columns)), np.nan)
+            for (row, column), each in cells.items():
+                means[rows.index(row), columns.index(column)] = each.metrics[name]
+            image = axes.imshow(means, cmap="Blues_r", origin="lower", aspect="auto")
+            for (row, column), each in cells.items():
+                text = f"{each.metrics[name]:.4f}"
+                text += "" if (spread := each.spread(name)) is None else f"\n± {spread:.4f}"
+                text += "\nwinner" * (each in contest.ranking[:1]) + "\ndefault" * (each is contest.default)
+                colour = "white" if image.norm(each.metrics[name]) < 0.45 else INK
+                axes.text(columns.index(column), rows.index(row), text, ha="center", va="center", c=colour, size=7)
+            axes.set_xticks(range(len(columns)), map(as_text, columns))
+            axes.set_yticks(range(len(rows)), map(as_text, rows))
+            axes.set(title=name, xlabel="α_ds (smoothness)", ylabel="α_lr (left-right consistency)")
+
+    caption = "The darker, the better. With several seeds, ± is the standard deviation across them."
+    return [Picture("loss_weights", "Error by loss weights", draw, caption, 3.2)]
+
+
+def _side_by_side(contest: Contest) -> list[Block]:
+    """The paper's Fig. 1: the image, the default without and with post-processing, and the winner with it."""
+    if not contest.ranking:
+        return []
+    winner = contest.ranking[0]
+    shown = [contest.default or winner, winner]
+    for split, best in (("test", "edge_guided"), ("val", "none")):
+        files = [each.runs[0].examples_file(split) for each in shown]
+        if all(file.exists() for file in files):
+            examples = {each: _read_examples(file) for each, file in zip(shown, files, strict=True)}
+            panels = list(dict.fromkeys([(shown[0], "none"), (shown[0], best), (winner, best)]))
+            break
+    else:
+        return []
+    images = examples[winner]["images"][:_SCENES_SHOWN]
+
+    def draw(figure: Figure) -> None:
+        grid = figure.subplots(len(images), 1 + len(panels), squeeze=False)
+        for scene, row in enumerate(grid):
+            row[0].imshow(images[scene])
+            maps = [examples[each][kind][scene].astype(np.float32) for each, kind in panels]
+            for axes, disparity in zip(row[1:], maps, strict=True):
+                axes.imshow(disparity, cmap="magma", vmin=0, vmax=np.percentile(maps[-1], 98))
+            for axes in row:
+                axes.set_axis_off()
+        titles = [f"{wrapped(each.label, 26)}\npost-processing: {kind}" for each, kind in panels]
+        for axes, title in zip(grid[0], ["Image", *titles], strict=True):
+            axes.set_title(title, fontsize=7)
+
+    height = 0.7 + len(images) * 7 / (1 + len(panels)) * images.shape[1] / images.shape[2]
+    caption = f"From the {split} split, with the first seed. Brighter is nearer, on one scale along each row."
+    return [Picture("disparities", "Disparities side by side", draw, caption, height)]
+
+
+def _read_examples(file: Path) -> dict[str, np.ndarray]:
+    with np.load(file) as arrays:
+        return dict(arrays)

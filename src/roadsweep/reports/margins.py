@@ -1,0 +1,98 @@
+"""The winner's margin over each rival, on the fairest frames that both were scored on."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+import pandas as pd
+
+from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval
+from roadsweep.runs.files import read_table
+from roadsweep.runs.run import RunFolder, constant_of
+
+
+@dataclass(frozen=True)
+class Margin:
+    rival: str  # in words
+    parties: list[Candidate]  # as chosen on validation: the winner, and the rival unless it is the constant
+    metric: str
+    retrained: bool  # the scores are those of the parties' retrained twins
+    ours: float
+    theirs: float
+    chances: int  # comparisons that could have been reported in this one's place
+    interval: tuple[float, float] | None  # of theirs - ours
+    obstacle: str | None  # why there is no interval
+
+    @property
+    def finding(self) -> str:
+        if self.interval is None:
+            return "cannot tell"
+        return "better" if self.interval[0] > 0 else "worse" if self.interval[1] < 0 else "within the noise"
+
+
+ONE_SEED = "with one seed, the luck of training is unknown"
+
+
+def sample_errors(run: RunFolder, task: str, metric: str) -> pd.DataFrame:
+    """A row for each frame or scene, in time order: what it is (`clip`, `sample`), `error`, and the `constant`'s."""
+    split, name = metric.split("/")
+    rows = read_table(run.predictions_file(split))
+    if task == "steering":
+        angle = rows["angle_rad"]
+        # Frames are known by name and label, since a recording may have moved between runs.
+        sample = rows["frame"].str.replace(r".*[/\\]", "", regex=True) + angle.map(" {:.5f}".format)
+        error, constant = (rows["predicted_rad"] - angle) ** 2, (rows["constant_rad"] - angle) ** 2
+        return pd.DataFrame({"clip": "", "sample": sample, "error": error, "constant": constant})
+    own, fixed = (rows[rows["post_processing"] == kind].reset_index() for kind in ("none", "constant"))
+    errors = pd.DataFrame({"clip": own["clip"], "sample": own["scene"], "error": own[name], "constant": fixed[name]})
+    return errors.dropna(subset="error")
+
+
+def same_samples(tables: list[pd.DataFrame]) -> bool:
+    return all(table["sample"].equals(tables[0]["sample"]) for table in tables)
+
+
+def margins_of(contest: Contest) -> list[Margin]:
+    """Over the default config (or failing that the runner-up), and over the constant."""
+    winner, *others = contest.ranking
+    tried = len(contest.entrants)
+    margins = []
+    if (default := contest.default) and default is not winner:
+        margins.append(_margin(contest, f"the default config ({default.label})", [winner, default], tried - 1))
+    elif others:
+        margins.append(_margin(contest, f"the runner-up ({others[0].label})", [winner, others[0]], comb(tried, 2)))
+    baseline = "a constant angle" if winner.result.task == "steering" else "a fixed disparity for each image row"
+    return [*margins, _margin(contest, f"the trivial baseline ({baseline})", [winner], tried)]
+
+
+def _margin(contest: Contest, rival: str, parties: list[Candidate], chances: int) -> Margin:
+    on_test = parties[0].result.monitor.replace("val/", "test/")
+    twins = [twin for party in parties if (twin := contest.retrained_twin(party))]
+    tested = [group for group in (parties, twins) if sum(on_test in each.metrics for each in group) == len(parties)]
+    scored = max(tested, key=lambda group: min(len(each.runs) for each in group), default=parties)
+    # The choice of a winner flatters its validation score, but not its test score.
+    metric, chances = (on_test, 1) if tested else (parties[0].result.monitor, chances)
+    theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
+    judged = _judge(scored, metric, LEVEL / chances)
+    interval, obstacle = (None, judged) if isinstance(judged, str) else (judged, None)
+    return Margin(
+        rival, parties, metric, scored is twins, scored[0].metrics[metric], theirs, chances, interval, obstacle
+    )
+
+
+def _judge(scored: list[Candidate], metric: str, level: float) -> tuple[float, float] | str:
+    """The gain's interval, or why there can be none."""
+    if any(len(each.runs) < 2 for each in scored):
+        return ONE_SEED
+    if not all(run.predictions_file(metric.split("/")[0]).exists() for each in scored for run in each.runs):
+        return "a run's predictions folder is missing"
+    tables = [[sample_errors(run, each.result.task, metric) for run in each.runs] for each in scored]
+    first = tables[0][0]
+    if not same_samples([table for seeds in tables for table in seeds]):
+        return "the two were not scored on the same frames and labels, so their scores do not compare"
+    if len(first) < FEWEST_BLOCKS:
+        return f"only {len(first)} samples were scored"
+    errors = [np.stack([table["error"] for table in seeds]) for seeds in tables]
+    theirs = errors[1] if len(errors) > 1 else first["constant"].to_numpy()[None]
+    return gain_interval(errors[0], theirs, pd.factorize(first["clip"], use_na_sentinel=False)[0], level)

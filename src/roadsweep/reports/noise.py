@@ -1,0 +1,58 @@
+"""Whether a gain exceeds the noise, which has two sources: the frames that were scored, and the seeds."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+LEVEL = 0.05  # how often two equal models may be called different
+FEWEST_BLOCKS = 4
+
+_MOST_BLOCKS = 20  # more would buy little power, and driving has slow drifts that a short series hides
+_CORRELATION_TIMES_A_BLOCK = 10
+_RESAMPLES = 2000
+
+
+def correlation_time(series: NDArray[np.float64]) -> float:
+    """How many neighbouring values are worth one independent value, summing lags until the first negative one."""
+    spectrum = np.fft.rfft(series - series.mean(), 2 * len(series))
+    covariances = np.fft.irfft(np.abs(spectrum) ** 2)[: len(series)]
+    if covariances[0] == 0:
+        return 1.0
+    return float(1 + 2 * covariances[1 : np.argmax(covariances < 0)].sum() / covariances[0])
+
+
+def time_blocks(series: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Number equal stretches of a series, each long enough to be nearly independent of the next."""
+    count = len(series) / (_CORRELATION_TIMES_A_BLOCK * correlation_time(series))
+    return np.arange(len(series)) * int(np.clip(count, FEWEST_BLOCKS, _MOST_BLOCKS)) // len(series)
+
+
+def gain_interval(
+    ours: NDArray[np.float64],
+    theirs: NDArray[np.float64],
+    clips: NDArray[np.intp] | None = None,
+    level: float = LEVEL,
+) -> tuple[float, float]:
+    """A confidence interval for how much lower our mean error is than theirs.
+
+    Errors are (seeds, samples) in time order, on the same samples. One row means a predictor with no seed, such as
+    the constant. `clips` numbers each sample's clip from 0; given enough of them, they are the blocks.
+    """
+    gains = theirs.mean(axis=0) - ours.mean(axis=0)
+    blocks = clips if clips is not None and clips.max() + 1 >= FEWEST_BLOCKS else time_blocks(gains)
+    sums, sizes = np.bincount(blocks, gains), np.bincount(blocks)
+    draws = np.random.default_rng(0).integers(len(sizes), size=(_RESAMPLES, len(sizes)))
+    resampled = sums[draws].sum(axis=1) / sizes[draws].sum(axis=1)
+    worth = sizes.sum() ** 2 / (sizes**2).sum()  # in equal blocks (Kish)
+
+    # Each source as (variance, degrees of freedom). A bootstrap of n blocks falls short by (n - 1) / n.
+    sources = [(resampled.var() * worth / (worth - 1), worth - 1)]
+    sources += [(side.mean(axis=1).var(ddof=1) / len(side), len(side) - 1) for side in (ours, theirs) if len(side) > 1]
+    variance = sum(part for part, _ in sources)
+    if variance == 0:
+        return float(gains.mean()), float(gains.mean())
+    # Welch and Satterthwaite's figure is too generous when a handful of seeds agree by luck, hence the cap.
+    freedom = variance**2 / sum(part**2 / free for part, free in sources)
+    freedom = min(freedom, sum(free for _, free in sources[1:]) or freedom)
+    reach = stdtrit(freedom, 1 - level / 2) * np.sqrt(variance)
+    return float(gains.mean() - reach), float(gains.mean() + reach)

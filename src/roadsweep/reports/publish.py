@@ -1,0 +1,31 @@
+"""A report's verdict, tables and pictures as one summary run in W&B."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from roadsweep.reports.build import Report
+from roadsweep.runs.wandb_run import wandb_run
+
+
+def publish(report: Report, logger_config: dict[str, Any], directory: Path, group: str) -> None:
+    """The run's id follows from the sweep, so that a sweep which is continued updates its summary."""
+    run_id = sha256(f"report {group} {directory.resolve()}".encode()).hexdigest()[:16]
+    with wandb_run(
+        logger_config, directory, run_id=run_id, name=f"{group} report", group=group, job_type="report", config={}
+    ) as run:
+        if run is None:
+            return
+        import wandb  # seconds that logger=csv need not pay
+
+        run.summary["verdict"] = "\n".join(report.verdict)
+        # A searched parameter may mix numbers and words in one column.
+        tables = {
+            f"tables/{table.name}": wandb.Table(dataframe=table.frame, allow_mixed_types=True)
+            for table in report.tables
+        }
+        pictures = {
+            f"figures/{picture.name}": wandb.Image(str(file), caption=picture.title)
+            for file, picture in report.pictures.items()
+        }
+        run.log(tables | pictures)

@@ -1,0 +1,106 @@
+"""The answer in plain words, with what a reader must know before trusting it."""
+
+from collections import Counter
+
+from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.margins import ONE_SEED, Margin
+from roadsweep.reports.noise import LEVEL
+from roadsweep.reports.page import Block, Command, Note
+from roadsweep.reports.repeat import repeat_command
+from roadsweep.reports.tables import as_text
+
+_WARNINGS_SHOWN = 4
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def verdict_of(contest: Contest, margins: list[Margin]) -> list[Block]:
+    if not contest.ranking:
+        return [_why_no_winner(contest), *_caveats(contest)]
+    blocks: list[Block] = [_winner(contest), *map(_margin, margins)]
+    lone = [party for margin in margins if margin.obstacle == ONE_SEED for party in margin.parties]
+    if lone:
+        blocks += ["This command would tell, by training with more seeds:", Command(repeat_command(lone))]
+    if any(margin.metric.startswith("val/") for margin in margins):
+        blocks.append(Note(_selection(margins)))
+    return blocks + _caveats(contest)
+
+
+def progress(candidates: list[Candidate]) -> str:
+    statuses = Counter(candidate.status for candidate in candidates)
+    return ", ".join(f"{number} {status}" for status, number in statuses.most_common()) or "none started"
+
+
+def _why_no_winner(contest: Contest) -> str:
+    if not contest.entrants:
+        return "There is no winner: winners are chosen on validation frames, and these runs were trained on them."
+    limits = {f"{name} ≤ {bound:g}" for each in contest.complete for name, bound in each.sweep.limits.items()}
+    return f"There is no winner: no trial is complete{' with ' if limits else ''}{' and '.join(sorted(limits))}."
+
+
+def _winner(contest: Contest) -> str:
+    winner, objective = contest.ranking[0], contest.objective
+    score = f"{objective} {as_text(winner.metrics[objective])}"
+    if (spread := winner.spread(objective)) is not None:
+        score += f" ± {spread:.2g} over {len(winner.runs)} seeds"
+    if len(contest.entrants) == 1:
+        return f"The only candidate is {winner.label}, with {score}."
+    words = f"The winner is {winner.label}, with {score}: the lowest of {len(contest.entrants)} candidates"
+    limits = " and ".join(f"{name} ≤ {bound:g}" for name, bound in winner.sweep.limits.items())
+    if contest.default and contest.default not in contest.ranking:
+        words = f"The winner is {winner.label}, with {score}: the lowest of {len(contest.entrants) - 1} trials"
+    words += f", among those with {limits}." if limits else "."
+    if winner.sweep.kind == "gp":
+        words += f" It has {', '.join(f'{key}={as_text(value)}' for key, value in winner.trial.params.items())}."
+    return words + (" That is the default config." if winner is contest.default else "")
+
+
+def _margin(margin: Margin) -> str:
+    def share(gain: float) -> str:
+        return f"{gain / margin.theirs:.1%}" if margin.theirs else as_text(gain)
+
+    gain = margin.theirs - margin.ours
+    relation = f"{share(abs(gain))} {'lower' if gain > 0 else 'higher'}" if gain else "the same"
+    words = (
+        f"Against {margin.rival}, its {margin.metric}{' after retraining' if margin.retrained else ''} is {relation}: "
+        f"{as_text(margin.ours)} against {as_text(margin.theirs)}."
+    )
+    if margin.interval is None:
+        return f"{words} This report cannot tell whether that exceeds the noise: {margin.obstacle}."
+    finding = {
+        "better": "That gain exceeds the noise",
+        "worse": "That loss exceeds the noise, so the winner is the worse of the two",
+        "within the noise": "That is within the noise, so the two may be equally good",
+    }[margin.finding]
+    low, high = map(share, margin.interval)
+    return f"{words} {finding} ({1 - LEVEL:.0%} interval of the gain: {low} to {high})."
+
+
+def _selection(margins: list[Margin]) -> str:
+    words = (
+        "Without test scores, a margin is taken on the validation frames that chose the winner and its weights, "
+        "so it looks better than it is."
+    )
+    if any(margin.interval and margin.chances > 1 for margin in margins):
+        words += " Its interval is widened to allow for the number of candidates."
+    return words
+
+
+def _caveats(contest: Contest) -> list[Block]:
+    notes = []
+    if contest.result.data.get("synthetic"):
+        notes.append("The data is synthetic. These scores say nothing about real roads.")
+    shown = contest.finalists + contest.retrained
+    if any(each.result.config["model"].get("frames", 1) > 1 for each in shown):
+        notes.append(
+            "A model that sees several frames can read off how the car is already turning, "
+            "so its low offline error does not show that it can drive."
+        )
+    everyone = dict.fromkeys(contest.complete + contest.entrants + contest.retrained)  # the winner's come first
+    warnings = Counter(warning for each in everyone for _, run in each.standing.runs for warning in run.warnings)
+    notes += [f"{counted(runs, 'run')} warned: {warning}" for warning, runs in warnings.items()][:_WARNINGS_SHOWN]
+    if len(warnings) > _WARNINGS_SHOWN:
+        notes.append(f"The runs' result.json files hold {counted(len(warnings) - _WARNINGS_SHOWN, 'more warning')}.")
+    return [Note(note) for note in notes]
