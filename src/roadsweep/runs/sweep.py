@@ -16,7 +16,9 @@ class Trial:
     params: dict[str, Any]  # by override key, never `seed`
     runs: list[str]  # folders, relative to the sweep's; a run that has not started has no result yet
     study: str | None = None
-    role: Literal["trial", "retrained"] = "trial"  # the winner again, on training + validation, tested once
+    # "retrained" is the winner again, on training + validation, tested once.
+    # "default" is a search's reference: the config with nothing swept. Neither competes.
+    role: Literal["trial", "retrained", "default"] = "trial"
     is_default: bool = False  # its config is the one that the command gives when nothing is swept
 
 
@@ -39,6 +41,14 @@ class Sweep:
     space: dict[str, str] = field(default_factory=dict)  # override key → its sweep expression
     studies: list[Study] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    conditions: dict[str, str] = field(default_factory=dict)  # override key → when it matters: "model.layers >= 3"
+    pruner: str | None = None
+    pruner_warmup: int = 0  # validations that are never pruned
+
+    def may_prune(self, trial: Trial) -> bool:
+        """Starting trials run to their end: they set the standard, and studies share them."""
+        n_initial = {study.name: study.n_initial for study in self.studies}
+        return bool(self.pruner and trial.role == "trial" and trial.study and trial.number >= n_initial[trial.study])
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,19 @@ class SweepFolder:
     @property
     def sweep_file(self) -> Path:
         return self.path / "sweep.json"
+
+    @property
+    def trials_file(self) -> Path:
+        return self.path / "trials.csv"
+
+    @property
+    def best_file(self) -> Path:
+        return self.path / "best.yaml"
+
+    @property
+    def journal_file(self) -> Path:
+        """A search's finished trials as an Optuna journal."""
+        return self.path / "journal.log"
 
     def exists(self) -> bool:
         return self.sweep_file.is_file()
