@@ -97,10 +97,10 @@ def test_sessions_that_restart_their_clock_are_not_interleaved(read):
     assert (drive.angles.tolist(), drive.starts.tolist()) == ([1, 2, 3, 4], [True, False, True, False])
 
 
-@pytest.mark.parametrize("time", ["soon", "NaN", "inf", "1e999999"])
+@pytest.mark.parametrize("time", ["#N/A", "NaN", "inf", "1e999999"])
 def test_an_unreadable_time_is_a_fault(read, time):
     with pytest.raises(DataError, match=r"line 2: .*time"):
-        read(f"8.jpg,1,0.0\n9.jpg,2,{time}", time_column=3, time_unit="s", **NUMBERED)
+        read(f"0.0,8.jpg,1\n{time},9.jpg,2", time_column=1, time_unit="s", image_column=2, angle_column=3)
 
 
 def test_images_in_a_folder_that_the_table_does_not_name(read, tmp_path):

@@ -32,7 +32,8 @@ class DriveBuilder:
     def __init__(self, labels: Path, finder: FrameFinder | None) -> None:
         """With no finder, images are taken to be where the labels say."""
         self._labels = labels
-        self._root, self._find_image = (finder.root, finder.find) if finder else (labels.parent, str)
+        self._root = finder.root if finder else labels.parent
+        self._find_image: Callable[[str], str] = finder.find if finder else str
         self.faults: list[Fault] = []
         self.written_names: list[str] = []
         self._images: list[str] = []
@@ -58,7 +59,7 @@ class DriveBuilder:
                 damaged = True
                 if not self._images and len(self.faults) == HOPELESS_LINES:
                     raise DataError(
-                        f"None of the first {HOPELESS_LINES:,} rows of {path} can be read:\n{list_faults(self.faults, 3)}"
+                        f"None of the first {HOPELESS_LINES:,} rows can be read:\n{list_faults(self.faults, 3)}"
                     ) from error
 
     def _add(self, label: Label, path: Path, line: int, after_damage: bool) -> None:

@@ -54,7 +54,7 @@ class FrameFinder:
 
     def _check_size(self, name: str) -> None:
         try:
-            size = os.stat(os.path.join(self.root, name)).st_size  # noqa: PTH116, PTH118 (as above)
+            size = os.stat(name if name.startswith("/") else f"{self.root}/{name}").st_size  # noqa: PTH116 (as above)
         except OSError as error:
             raise ValueError(f"the image {excerpt(name)} cannot be read: {error.strerror}") from error
         if size == 0:

@@ -16,6 +16,7 @@ MAX_HEADING_LINES = 50
 IMAGE_NAME = re.compile(rf"(?<=[\w)])(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})\b", re.IGNORECASE)
 
 Line = tuple[int, str]  # its number from 1, and its text
+_COMMENT = "# "  # with no space, it may be a spreadsheet's #N/A
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -44,12 +45,13 @@ def label_lines(path: Path) -> Iterator[Line]:
 def split_heading(path: Path) -> tuple[list[str], Iterator[Line]]:
     """The titles and header above the first line that names an image, and the lines from there on."""
     lines = label_lines(path)
-    heading, damaged = [], []
+    heading: list[str] = []
+    damaged: list[Line] = []
     for number, text in islice(lines, MAX_HEADING_LINES):
-        if IMAGE_NAME.search(text) and not text.startswith("#"):
+        if IMAGE_NAME.search(text) and not text.startswith(_COMMENT):
             rows = chain(damaged, [(number, text)], lines)
             # Files that were joined end to end repeat their heading.
-            return heading, (row for row in rows if row[1] not in heading and not row[1].startswith("#"))
+            return heading, (row for row in rows if row[1] not in heading and not row[1].startswith(_COMMENT))
         if "\0" in text:
             damaged.append((number, text))
         else:
@@ -57,7 +59,7 @@ def split_heading(path: Path) -> tuple[list[str], Iterator[Line]]:
     if len(heading) + len(damaged) > 1:
         raise DataError(
             f"{path} names no image file (such as 12.jpg) in its first {MAX_HEADING_LINES} lines. "
-            "A label file is UTF-8 text with a line for each frame: if this is a workbook or UTF-16, save it as CSV UTF-8."
+            "A label file is UTF-8 text, a line for each frame: save a workbook or UTF-16 text as CSV UTF-8."
         )
     return heading, iter(damaged)
 
@@ -84,13 +86,13 @@ def parse_angle(text: str) -> float:
 
 def nanoseconds(moment: datetime) -> int:
     """Since 1970. A time with no zone is taken as UTC, so that the reading machine's zone changes nothing."""
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND * 1000
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND * 1000
 
 
 def clock_nanoseconds(fields: tuple[str, ...]) -> int:
     """From year, month, day, hour, minute, second and a count of milliseconds: `45:11` is 45.011 s."""
     year, month, day, hour, minute, second, milliseconds = map(int, fields)
-    return nanoseconds(datetime(year, month, day, hour, minute, second, milliseconds * 1000))
+    return nanoseconds(datetime(year, month, day, hour, minute, second, milliseconds * 1000, UTC))
 
 
 def full_lock_radians(degrees: float) -> float:

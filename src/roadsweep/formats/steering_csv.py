@@ -91,7 +91,7 @@ def _locate(table: Table, wanted: list[Column]) -> tuple[list[int], int]:
     if header is None and names:
         found = f"Its header has {excerpt(', '.join(table.heading[-1]))}" if table.heading else "It has no header"
         raise DataError(
-            f"{table.path} does not have the columns {' and '.join(map(repr, names))}. {found}. "
+            f"{table.path} does not have all the columns {', '.join(map(repr, names))}. {found}. "
             "Give each column by its name, or by its number from 1, as in data.source.angle_column=2."
         )
     if header is None or (not names and len(header) != table.usual_width()):  # a title is no header
@@ -119,7 +119,7 @@ def _time(text: str, unit: str) -> int:
         if unit == "iso":
             return nanoseconds(datetime.fromisoformat(text))
         ticks = Decimal(plain_number(text))  # exact, where a float would round nanoseconds
-        return int(max(min(ticks * _NANOSECONDS[unit], 2**63), -(2**63)))
+        return int((ticks * _NANOSECONDS[unit]).quantize(1))  # refuses NaN, infinity and absurd exponents
     except (ValueError, ArithmeticError) as error:
         expected = "like 2024-05-31 14:07:09.250" if unit == "iso" else f"a number of {unit}"
         raise ValueError(f"the time {excerpt(text)} is not {expected}") from error

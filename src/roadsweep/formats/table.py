@@ -38,7 +38,7 @@ class Table:
         row = [field.strip() for field in row]
         if width is None or len(row) == width:
             return row
-        problem = f"{len(row)} fields where {width} are expected"
+        problem = f"expected {width} fields, found {len(row)}"
         if len(row) > width and self.may_split_numbers(row):
             raise ValueError(f"{problem}; if it has decimal commas it is ambiguous, so save it with semicolons")
         if len(row) < width or any(row[width:]):

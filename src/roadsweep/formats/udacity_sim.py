@@ -24,7 +24,7 @@ def read(labels: Path, *, full_lock_degrees: float = 25.0, side_cameras: bool = 
     timed = any(TIMED_NAME.search(field) for row in table.sample for field in row)
 
     def parse(text: str) -> Label:
-        if text.count(", ") == 6:  # with a space after each separator, a bare comma is a decimal comma
+        if text.count(", ") >= 6:  # with a space after each separator, a bare comma is a decimal comma
             text = re.sub(r"(?<=\d),(?=\d)", ".", text)
         row = table.fields(text)
         images, steering = _by_name(header, row) if len(row) == len(header) else _by_place(row, table.separator)
@@ -49,8 +49,8 @@ def _by_place(row: list[str], separator: str) -> tuple[list[str], float]:
     """Counting from the images allows for commas in folder names, and for side images left blank."""
     columns = image_columns(row)
     numbers = [field for field in row[columns[-1] + 1 :] if field] if columns else []
-    split = separator == "," and len(_RANGES) < len(numbers) <= 2 * len(_RANGES)
-    if len(columns) not in (1, 3) or not (len(numbers) == len(_RANGES) or split):
+    split = separator == "," and len(numbers) > len(_RANGES) and not any("." in number for number in numbers)
+    if len(columns) not in (1, 3) or len(numbers) < len(_RANGES):
         raise ValueError(f"expected 3 images and 4 numbers, found {len(columns)} and {len(numbers)}")
     return [row[column] for column in columns], _rejoined_steering(numbers) if split else parse_angle(numbers[0])
 
@@ -77,7 +77,7 @@ def _readings(fields: list[str], ranges: tuple[tuple[int, int], ...]) -> Iterato
     low, high = ranges[0]
     for taken in (1, 2):
         text = ".".join(fields[:taken])
-        if "." not in fields[0] and _SIMULATOR_NUMBER.fullmatch(text) and low <= float(text) <= high:
+        if _SIMULATOR_NUMBER.fullmatch(text) and low <= float(text) <= high:
             yield from ([float(text), *rest] for rest in _readings(fields[taken:], ranges[1:]))
 
 
