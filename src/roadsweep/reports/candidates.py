@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import stdev
 from typing import Any, TypeVar
@@ -15,7 +16,9 @@ from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.standings import Standing, ranked, standing_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
-_NOT_SETTINGS = {"seed", "name", "logger", "test", "measure_latency"}  # these do not change what is learned
+# These leave the model as it is (the fingerprint stands for the data's place), or only echo another setting.
+_NOT_SETTINGS = {"seed", "name", "logger", "test", "measure_latency", "data.root", "data.eval_root"}
+_NOT_SETTINGS |= {"data.source.root", "data.frames", "model.height", "model.width"}
 _FINALISTS = 5  # with the default config, one for each colour
 
 T = TypeVar("T")
@@ -101,18 +104,19 @@ class Contest:
     def objective(self) -> str:
         return self.ranking[0].sweep.objectives[0] if self.ranking else self.result.monitor
 
-    @property
+    @cached_property
     def complete(self) -> list[Candidate]:
         """The ranking, and then those that may not win."""
-        return list(dict.fromkeys(self.ranking + [each for each in self.entrants if each.status == "complete"]))
+        complete = [each for each in self.entrants if each.status == "complete"]
+        return list(dict.fromkeys(self.ranking + sorted(complete, key=lambda each: each.metrics[self.result.monitor])))
 
-    @property
+    @cached_property
     def default(self) -> Candidate | None:
         """The default config: of the winner's own sweep if that ran one, or else the best of the others."""
         defaults = [each for each in self.complete if each.trial.is_default and each.sweep.space]
         return min(defaults, key=lambda each: each.sweep is not self.complete[0].sweep, default=None)
 
-    @property
+    @cached_property
     def finalists(self) -> list[Candidate]:
         """The few that get a closer look. A search sends only its best, so that baselines keep their places."""
         searches = grouped(self.ranking, lambda each: id(each.sweep) if each.sweep.kind == "gp" else id(each))
@@ -120,8 +124,8 @@ class Contest:
         return best + ([self.default] if self.default and self.default not in best else [])
 
     def retrained_twin(self, candidate: Candidate) -> Candidate | None:
-        def recipe(each: Candidate) -> list[Any]:
-            return [each.result.config.get(group) for group in ("model", "optimizer", "loss", "data")]
+        def recipe(each: Candidate) -> dict[str, Any]:
+            return flat_settings({key: each.result.config[key] for key in ("model", "optimizer", "loss", "data")})
 
         twins = [twin for twin in self.retrained if recipe(twin) == recipe(candidate)]
         return max(twins, key=lambda twin: len(twin.runs), default=None)
@@ -194,14 +198,14 @@ def _test_frames(result: RunResult) -> Hashable:
     return result.task, result.samples.get("test"), *data
 
 
-def _describe(params: dict[str, Any]) -> str:
+def describe(params: dict[str, Any]) -> str:
     return ", ".join(f"{key}={as_text(value)}" for key, value in params.items())
 
 
 def _sweep_source(folder: SweepFolder, sweep: Sweep, among_others: bool) -> Source:
     def label(trial: Trial) -> str:
         if sweep.kind == "grid":
-            words = _describe(trial.params)
+            words = describe(trial.params)
         elif trial.role == "trial":
             words = f"{trial.study} #{trial.number}" if len(sweep.studies) > 1 else f"trial {trial.number}"
         else:
@@ -229,6 +233,6 @@ def _loose_source(runs: list[tuple[RunFolder, RunResult]]) -> Source:
         one_a_seed = {result.seed: str(run.path) for run, result in same}  # a seed run twice is not a repeat
         trial = Trial(len(sweep.trials), params, list(one_a_seed.values()))
         sweep.trials.append(trial)
-        label = _describe(params) or (result.name if len(same) == 1 else own["model_name"])
+        label = describe(params) or (result.name if len(same) == 1 else own["model_name"])
         candidates.append(Candidate(label, standing_of(SweepFolder(Path()), trial), sweep, None))
     return Source(sweep, candidates)

@@ -50,7 +50,9 @@ def _scores(candidates: list[Candidate], default: Candidate | None, split: str) 
     rows.append({"Model": "Constant", "Post-processing": "none", **constant})
     if split == "test":
         title, caption = "Scores on the test scenes", "These choose nothing."
-        rows += published_depth(scored)
+        if published := published_depth(scored):
+            rows += published
+            caption += f" The paper trained on 29,000 pairs, and these runs on {scored[0].result.samples['train']:,}."
     else:
         title, caption = "Scores on validation", f"Against {scored[0].result.data['validation_reference']}."
     caption += " Means over seeds. Higher is better for a1, a2 and a3, and lower for the rest."

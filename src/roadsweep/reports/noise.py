@@ -43,16 +43,19 @@ def gain_interval(
     sums, sizes = np.bincount(blocks, gains), np.bincount(blocks)
     draws = np.random.default_rng(0).integers(len(sizes), size=(_RESAMPLES, len(sizes)))
     resampled = sums[draws].sum(axis=1) / sizes[draws].sum(axis=1)
-    worth = sizes.sum() ** 2 / (sizes**2).sum()  # in equal blocks (Kish)
+    worth = sizes.sum() ** 2 / (sizes**2).sum()  # in equal blocks
+    # A bootstrap of n blocks falls short of the variance by (n - 1) / n.
+    reach = stdtrit(worth - 1, 1 - level / 2) * np.sqrt(resampled.var() * worth / (worth - 1))
 
-    # Each source as (variance, degrees of freedom). A bootstrap of n blocks falls short by (n - 1) / n.
-    sources = [(resampled.var() * worth / (worth - 1), worth - 1)]
-    sources += [(side.mean(axis=1).var(ddof=1) / len(side), len(side) - 1) for side in (ours, theirs) if len(side) > 1]
-    variance = sum(part for part, _ in sources)
-    if variance == 0:
-        return float(gains.mean()), float(gains.mean())
-    # Welch and Satterthwaite's figure is too generous when a handful of seeds agree by luck, hence the cap.
-    freedom = variance**2 / sum(part**2 / free for part, free in sources)
-    freedom = min(freedom, sum(free for _, free in sources[1:]) or freedom)
-    reach = stdtrit(freedom, 1 - level / 2) * np.sqrt(variance)
-    return float(gains.mean() - reach), float(gains.mean() + reach)
+    # Each source gets its own t. One t for their sum errs too often when a few seeds agree by luck.
+    reach = np.hypot(reach, _seed_reach([side.mean(axis=1) for side in (ours, theirs) if len(side) > 1], level))
+    return float(gains.mean() - reach), float(min(gains.mean() + reach, theirs.mean()))  # no error is below zero
+
+
+def _seed_reach(scores: list[NDArray[np.float64]], level: float) -> float:
+    """Half of Welch's interval, from each side's score for each seed."""
+    variances = np.array([side.var(ddof=1) / len(side) for side in scores])
+    if not variances.any():
+        return 0.0
+    freedom = variances.sum() ** 2 / (variances**2 / [len(side) - 1 for side in scores]).sum()
+    return float(stdtrit(freedom, 1 - level / 2) * np.sqrt(variances.sum()))

@@ -35,6 +35,7 @@ _DEPTH = {
     ("α_lr 0.25, α_ds 0.5", "edge_guided"): (0.1041, 0.9424, 5.292, 0.186, 25.117, 0.866, 0.952, 0.983),
 }
 _DEPTH_PROTOCOL = {"data.name": "kitti", "data.height": 256, "data.width": 512, "trainer.max_epochs": 100}
+_HELD_OUT = 0.15  # the paper trains on all 29,000 pairs, where we keep whole drives back for validation
 
 _SHORTCUTS = ("trainer.limit_train_batches", "trainer.max_time", "trainer.max_steps")
 
@@ -55,7 +56,8 @@ def published_steering(candidates: list[Candidate]) -> pd.DataFrame:
 def published_depth(candidates: list[Candidate]) -> list[dict[str, Any]]:
     if not all(
         _follows(each, ("depth_paper", "depth_grid"), _DEPTH_PROTOCOL)
-        and (each.result.samples["train"], each.result.samples["test"]) == (29_000, 200)
+        and each.result.samples["test"] == 200
+        and abs(each.result.samples["train"] / 29_000 - 1) <= _HELD_OUT
         for each in candidates
     ):
         return []

@@ -126,8 +126,8 @@ def _continuous(values: np.ndarray, log: bool) -> _Scale:
 
 
 def _scale(trials: list[Candidate], key: str, expression: str) -> _Scale:
-    values = [each.trial.params.get(key) for each in trials]
-    if "interval" in expression and None not in values:
+    values = [each.trial.params.get(key, "unused") for each in trials]  # a condition may switch it off
+    if "interval" in expression and "unused" not in values:
         return _continuous(np.array(values, float), log="log" in expression)
     in_order = sorted(values, key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value)))
     names = list(dict.fromkeys(map(as_text, in_order)))

@@ -16,7 +16,7 @@ from roadsweep.reports.tables import Table
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import constant_of
 
-_LEADERS_SHOWN = 20
+_LEADERS_SHOWN = 17  # the constant and a 4 × 4 grid
 _FAINT_CURVES = 40
 
 
@@ -71,7 +71,7 @@ def _leaderboard(contest: Contest) -> Table:
         }
         for each in contest.complete
     ]
-    scores = contest.complete[0].metrics
+    scores = {name: score for each in reversed(contest.complete) for name, score in each.metrics.items()}
     constant = {"Candidate": "Constant"} | {name: scores.get(constant_of(name)) for name in (objective, *others)}
     frame = pd.DataFrame([constant, *rows], columns=list({key: 0 for row in rows for key in row}))
     caption = (

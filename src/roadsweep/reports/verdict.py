@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.candidates import Candidate, Contest, describe
 from roadsweep.reports.margins import ONE_SEED, Margin
 from roadsweep.reports.noise import LEVEL
 from roadsweep.reports.page import Block, Command, Note
@@ -19,10 +19,16 @@ def counted(number: int, noun: str) -> str:
 def verdict_of(contest: Contest, margins: list[Margin]) -> list[Block]:
     if not contest.ranking:
         return [_why_no_winner(contest), *_caveats(contest)]
-    blocks: list[Block] = [_winner(contest), *map(_margin, margins)]
+    winner = contest.ranking[0]
+    blocks: list[Block] = [_winner(contest)]
+    if winner.sweep.kind == "gp":
+        blocks.append(f"It has {describe(winner.trial.params)}.")
+    blocks += map(_margin, margins)
     lone = [party for margin in margins if margin.obstacle == ONE_SEED for party in margin.parties]
     if lone:
         blocks += ["This command would tell, by training with more seeds:", Command(repeat_command(lone))]
+    if not contest.default and len(contest.entrants) > 1:
+        blocks.append(Note("No complete candidate is known to be the default config."))
     if any(margin.metric.startswith("val/") for margin in margins):
         blocks.append(Note(_selection(margins)))
     return blocks + _caveats(contest)
@@ -36,8 +42,7 @@ def progress(candidates: list[Candidate]) -> str:
 def _why_no_winner(contest: Contest) -> str:
     if not contest.entrants:
         return "There is no winner: winners are chosen on validation frames, and these runs were trained on them."
-    limits = {f"{name} ≤ {bound:g}" for each in contest.complete for name, bound in each.sweep.limits.items()}
-    return f"There is no winner: no trial is complete{' with ' if limits else ''}{' and '.join(sorted(limits))}."
+    return f"There is no winner: no trial is complete{_limits(contest.entrants[0])}."
 
 
 def _winner(contest: Contest) -> str:
@@ -47,14 +52,14 @@ def _winner(contest: Contest) -> str:
         score += f" ± {spread:.2g} over {len(winner.runs)} seeds"
     if len(contest.entrants) == 1:
         return f"The only candidate is {winner.label}, with {score}."
-    words = f"The winner is {winner.label}, with {score}: the lowest of {len(contest.entrants)} candidates"
-    limits = " and ".join(f"{name} ≤ {bound:g}" for name, bound in winner.sweep.limits.items())
-    if contest.default and contest.default not in contest.ranking:
-        words = f"The winner is {winner.label}, with {score}: the lowest of {len(contest.entrants) - 1} trials"
-    words += f", among those with {limits}." if limits else "."
-    if winner.sweep.kind == "gp":
-        words += f" It has {', '.join(f'{key}={as_text(value)}' for key, value in winner.trial.params.items())}."
+    field = counted(sum(each.trial.role == "trial" for each in contest.entrants), "candidate")
+    words = f"The winner among {field}{_limits(winner)} is {winner.label}, with {score}."
     return words + (" That is the default config." if winner is contest.default else "")
+
+
+def _limits(candidate: Candidate) -> str:
+    limits = " and ".join(f"{name} ≤ {bound:g}" for name, bound in candidate.sweep.limits.items())
+    return f" (limited to {limits})" if limits else ""
 
 
 def _margin(margin: Margin) -> str:

@@ -1,0 +1,59 @@
+import shutil
+
+import pytest
+
+from roadsweep.errors import FolderError
+from roadsweep.reports.candidates import contests_of, distinct, read_sources
+from roadsweep.runs.lock import locked
+from tests.reports.synthetic import depth_run, grid, search, steering_run
+
+
+def test_loose_runs_that_differ_only_in_seed_are_one_candidate(tmp_path):
+    for number, (model, lr, seed) in enumerate(
+        [("jnet", 0.1, 0), ("jnet", 0.1, 1), ("jnet", 0.1, 1), ("st_lstm", 1, 0)]
+    ):
+        steering_run(tmp_path / f"day/{number}", lr, {"model": model, "optimizer.lr": lr}, seed)
+    (contest,) = contests_of(read_sources([tmp_path]))
+    assert [(each.label, len(each.runs)) for each in contest.ranking] == [
+        ("model=jnet, optimizer.lr=0.1", 2),
+        ("model=st_lstm, optimizer.lr=1", 1),
+    ]
+
+
+def test_a_lone_run_goes_by_its_name(tmp_path):
+    steering_run(tmp_path, 0.1, name="<b>=1+1")
+    assert read_sources([tmp_path])[0].candidates[0].label == "<b>=1+1"
+
+
+def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
+    steering_run(tmp_path / "a", 0.1)
+    steering_run(tmp_path / "b", 0.1, {"optimizer.lr": 1})
+    steering_run(tmp_path / "c", 0.1, data={"fingerprint": "another road"})
+    steering_run(tmp_path / "d", 0.1, {"data.split": 0.1}, samples={"train": 700, "val": 100, "test": 200})
+    depth_run(tmp_path / "e", 0.1, {})
+    assert sorted(len(contest.ranking) for contest in contests_of(read_sources([tmp_path]))) == [1, 1, 1, 2]
+
+
+def test_a_folder_reached_twice_counts_once(tmp_path):
+    sweep = grid(tmp_path / "sweep", "model", {"jnet": 0.1}, seeds=[0])
+    (source,) = read_sources([tmp_path, sweep, sweep / "0-0"])
+    assert len(source.candidates) == 1
+
+
+def test_shared_starting_trials_count_once(tmp_path):
+    (source,) = read_sources([search(tmp_path, ("lcb", "ei"), n_trials=3, n_initial=2)])
+    assert len(distinct(source.ranking())) == len(contests_of([source])[0].ranking) == 2 + 1 + 1
+
+
+def test_running_interrupted_and_waiting_are_told_apart(tmp_path):
+    grid(tmp_path, "optimizer.lr", dict.fromkeys([1, 2, 3], 0.1), seeds=[0], status="interrupted")
+    shutil.rmtree(tmp_path / "2-0")
+    with locked(tmp_path / "0-0"):
+        statuses = [each.status for each in read_sources([tmp_path])[0].candidates]
+    assert statuses == ["running", "interrupted", "waiting"]
+
+
+@pytest.mark.parametrize("name", [".", "missing"])
+def test_a_folder_without_runs_is_refused(tmp_path, name):
+    with pytest.raises(FolderError, match="holds no run and no sweep"):
+        read_sources([tmp_path / name])
