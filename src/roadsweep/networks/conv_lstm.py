@@ -1,26 +1,170 @@
-"""A convolutional LSTM layer with peepholes (Shi et al., 2015)."""
+"""A convolutional LSTM with peepholes (Shi et al., 2015), followed by batch norm.
+
+The batch travels in slices small enough to stay in a CPU's cache. Batch norm needs the whole batch, so a layer only
+works out its scale and shift, and the next layer applies them as it reads each frame. The backward pass is written
+by hand: it keeps five maps a step, where autograd keeps about twelve.
+"""
+
+import contextvars
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.grad import conv2d_weight
+
+from roadsweep.networks.lstm_step import Gates, channel_sums, join, next_cell, rescale_backward, step, step_backward
+
+
+class Clips(NamedTuple):
+    """A batch in which frame t of slice s has the value `slices[s][t] * scale + shift`."""
+
+    slices: Sequence[Sequence[Tensor]]  # each (samples, C, H, W)
+    scale: Tensor  # (C, 1, 1)
+    shift: Tensor
 
 
 class ConvLstm(nn.Module):
-    """(N, T, inputs, H, W) → (N, T, maps, H, W). Gates are in the order input, forget, candidate, output."""
+    """Eq. 6 of Riboni et al. with Keras's initial weights. Gates are ordered input, forget, candidate, output."""
 
     def __init__(self, inputs: int, maps: int, kernel_size: int = 3, peepholes: bool = True) -> None:
         super().__init__()
-        self.maps = maps
-        self.from_input = nn.Conv2d(inputs, 4 * maps, kernel_size, padding="same")
-        self.from_hidden = nn.Conv2d(maps, 4 * maps, kernel_size, padding="same", bias=False)
-        self.peepholes = nn.Parameter(torch.zeros(3, maps, 1, 1)) if peepholes else None
+        self.input_kernel = nn.Parameter(torch.empty(4 * maps, inputs, kernel_size, kernel_size))
+        self.hidden_kernel = nn.Parameter(torch.empty(4 * maps, maps, kernel_size, kernel_size))
+        nn.init.xavier_uniform_(self.input_kernel)
+        nn.init.orthogonal_(self.hidden_kernel)
+        self.bias = nn.Parameter(torch.tensor([0.0, 1.0, 0.0, 0.0]).repeat_interleave(maps))
+        weights = torch.zeros(3, maps, 1, 1)
+        self.peepholes = nn.Parameter(weights) if peepholes else nn.Buffer(weights, persistent=False)
+        self.norm = DeferredBatchNorm(maps)
 
-    def forward(self, clip: Tensor) -> Tensor:
-        hidden = cell = clip.new_zeros(clip.shape[0], self.maps, *clip.shape[3:])
-        peep = clip.new_zeros(3) if self.peepholes is None else self.peepholes
-        states = []
-        for frame in clip.unbind(1):
-            i, f, g, o = (self.from_input(frame) + self.from_hidden(hidden)).chunk(4, 1)
-            cell = (f + peep[1] * cell).sigmoid() * cell + (i + peep[0] * cell).sigmoid() * g.tanh()
-            hidden = (o + peep[2] * cell).sigmoid() * cell.tanh()
+    def forward(self, clips: Clips) -> Clips:
+        first = _without_forget_gate(self.input_kernel), _without_forget_gate(self.bias)
+        later = torch.cat([self.input_kernel, self.hidden_kernel], 1), self.bias
+        sums, slices = [], []
+        for frames in clips.slices:
+            slice_sums, *states = _Unrolled.apply(clips.scale, clips.shift, self.peepholes, *first, *later, *frames)
+            sums.append(slice_sums)
+            slices.append(states)
+        count = sum(state.numel() // state.shape[1] for states in slices for state in states)
+        return Clips(slices, *self.norm(torch.stack(sums).sum(0), count))
+
+
+class DeferredBatchNorm(nn.Module):
+    """`nn.BatchNorm3d`, returning the scale and shift that it would apply."""
+
+    EPSILON = 1e-5
+    MOMENTUM = 0.1
+
+    def __init__(self, maps: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(maps, 1, 1))
+        self.bias = nn.Parameter(torch.zeros(maps, 1, 1))
+        self.running_mean = nn.Buffer(torch.zeros(maps, 1, 1))
+        self.running_var = nn.Buffer(torch.ones(maps, 1, 1))
+
+    def forward(self, sums: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """`sums` holds each channel's sum of `count` values, and of their squares."""
+        if self.training:
+            mean, mean_square = sums / count
+            variance = (mean_square - mean.square()).clamp(min=0)
+            self.running_mean.lerp_(mean.detach(), self.MOMENTUM)
+            self.running_var.lerp_(variance.detach() * (count / (count - 1)), self.MOMENTUM)
+        else:
+            mean, variance = self.running_mean, self.running_var
+        scale = self.weight * (variance + self.EPSILON).rsqrt()
+        return scale, self.bias - mean * scale
+
+
+def _without_forget_gate(weight: Tensor) -> Tensor:
+    i, _, g, o = weight.chunk(4)
+    return torch.cat([i, g, o])
+
+
+class _Unrolled(torch.autograd.Function):
+    """One slice through every time step: its frames → batch norm's sums, and its hidden states."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        scale: Tensor,
+        shift: Tensor,
+        peepholes: Tensor,
+        first_kernel: Tensor,
+        first_bias: Tensor,
+        later_kernel: Tensor,
+        later_bias: Tensor,
+        *frames: Tensor,
+    ) -> tuple[Tensor, ...]:
+        # Detached, so that compiled steps do not tell apart tensors that differ only in needing a gradient.
+        scale, shift, peepholes = scale.detach(), shift.detach(), peepholes.detach()
+        kernels = first_kernel.to(frames[0].dtype), later_kernel.to(frames[0].dtype)
+        hidden = cell = None
+        sums, states, kept = [], [], []
+        for frame in frames:
+            kernel, bias = (kernels[0], first_bias) if hidden is None else (kernels[1], later_bias)
+            joined = join(frame.detach(), scale, shift, hidden)
+            logits = functional.conv2d(joined, kernel, bias, padding=kernel.shape[-1] // 2)
+            hidden, cell, gates, step_sums = step(logits, cell, peepholes)
+            sums.append(step_sums)
             states.append(hidden)
-        return torch.stack(states, 1)
+            kept += [frame, hidden, *gates]
+        ctx.save_for_backward(scale, shift, peepholes, *kernels, *kept)
+        ctx.variables = contextvars.copy_context()  # backward runs after the caller's `compiling` block has ended
+        return torch.stack(sums).sum(0), *states
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, d_sums: Tensor, *d_states: Tensor) -> tuple[Tensor | None, ...]:
+        return ctx.variables.run(_backward_through_time, ctx.saved_tensors, d_sums, d_states, ctx.needs_input_grad[-1])
+
+
+class _Step(NamedTuple):
+    frame: Tensor
+    previous_hidden: Tensor | None
+    previous_cell: Tensor | None
+    gates: Gates
+    cell: Tensor
+
+
+def _replay(kept: Sequence[Tensor]) -> Iterator[_Step]:
+    """Regroup what the forward pass kept, and recompute the cell states."""
+    previous_hidden = previous_cell = None
+    for start in range(0, len(kept), 6):
+        frame, hidden, i, g, o, f = kept[start : start + 6]
+        cell = next_cell(i, g, f, previous_cell)
+        yield _Step(frame.detach(), previous_hidden, previous_cell, Gates(i, g, o, f), cell)
+        previous_hidden, previous_cell = hidden.detach(), cell
+
+
+def _backward_through_time(
+    saved: Sequence[Tensor], d_sums: Tensor, d_states: Sequence[Tensor], frames_need_gradient: bool
+) -> tuple[Tensor | None, ...]:
+    """The gradients of `_Unrolled`'s arguments. A network's first layer needs none for its frames."""
+    scale, shift, peepholes, first_kernel, later_kernel, *kept = saved
+    steps = list(_replay(kept))
+    inputs, maps, padding = len(scale), peepholes.shape[1], first_kernel.shape[-1] // 2
+    d_scale, d_shift, d_peepholes = torch.zeros_like(scale), torch.zeros_like(shift), torch.zeros_like(peepholes)
+    d_first, d_later = ([scale.new_zeros(k.shape), scale.new_zeros(len(k))] for k in (first_kernel, later_kernel))
+    d_frames: list[Tensor | None] = [None] * len(steps)
+    d_hidden, d_cell = d_states[-1], torch.zeros_like(steps[-1].cell)
+    for t in reversed(range(len(steps))):
+        frame, previous_hidden, previous_cell, gates, cell = steps.pop()
+        d_logits, d_previous, d_peeps = step_backward(gates, previous_cell, cell, peepholes, d_hidden, d_cell, d_sums)
+        d_peepholes += d_peeps
+
+        kernel, (d_kernel, d_bias) = (later_kernel, d_later) if t else (first_kernel, d_first)
+        d_kernel += conv2d_weight(join(frame, scale, shift, previous_hidden), kernel.shape, d_logits, padding=padding)
+        d_bias += channel_sums(d_logits).flatten()
+
+        if frames_need_gradient:
+            d_joined = functional.conv_transpose2d(d_logits, kernel, padding=padding)
+            d_frames[t], d_frame_scale, d_frame_shift = rescale_backward(frame, scale, d_joined[:, :inputs])
+            d_scale += d_frame_scale
+            d_shift += d_frame_shift
+        elif t:
+            d_joined = functional.conv_transpose2d(d_logits, kernel[:, inputs:], padding=padding)
+        if d_previous is not None:
+            d_hidden, d_cell = d_states[t - 1] + d_joined[:, -maps:], d_previous
+    return d_scale, d_shift, d_peepholes, *d_first, *d_later, *d_frames

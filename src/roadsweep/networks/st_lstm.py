@@ -1,13 +1,18 @@
 """ST-LSTM (Riboni et al., 2021)."""
 
 import itertools
+from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from roadsweep.errors import ConfigError
-from roadsweep.networks.conv_lstm import ConvLstm
-from roadsweep.networks.steering_layers import AngleHead, centred, initialise, require_size
+from roadsweep.networks.conv_lstm import Clips, ConvLstm
+from roadsweep.networks.lstm_step import rescale
+from roadsweep.networks.steering_layers import AngleHead, initialise, require_size
+
+VALUES_PER_THREAD = 200_000  # in one gate of a slice; a step's temporaries then come to about 12 MB
 
 
 class StLstm(nn.Module):
@@ -33,19 +38,76 @@ class StLstm(nn.Module):
         super().__init__()
         if not 1 <= layers <= 4:
             raise ConfigError(f"model.layers must be 1, 2, 3 or 4, not {layers}.")
-        require_size("ST-LSTM", height, width, frames, smallest=2 * downsample)
+        if kernel_size < 1 or kernel_size % 2 == 0:
+            raise ConfigError(f"model.kernel_size must be odd and positive, not {kernel_size}.")
+        if not 0 <= dropout < 1:
+            raise ConfigError(f"model.dropout must be at least 0 and below 1, not {dropout}.")
         maps = (maps1, maps2, maps3, maps4)[:layers]
+        counts = {f"maps{layer}": count for layer, count in enumerate(maps, 1)}
+        for name, count in (counts | {"downsample": downsample, "conv3d_maps": conv3d_maps, "dense": dense}).items():
+            if count < 1:
+                raise ConfigError(f"model.{name} must be at least 1, not {count}.")
+        require_size("ST-LSTM", height, width, frames, smallest=2 * downsample)
+
+        rows, columns = height // downsample, width // downsample
         self.downsample = downsample
-        self.pool = (min(2, frames), 2, 2)
-        self.lstms = nn.ModuleList(ConvLstm(*pair, kernel_size, peepholes) for pair in itertools.pairwise((3, *maps)))
-        self.norms = nn.ModuleList(nn.BatchNorm3d(count) for count in maps)
-        self.conv3d = nn.Conv3d(maps[-1], conv3d_maps, 3, padding=1)
-        features = conv3d_maps * (frames // self.pool[0]) * (height // downsample // 2) * (width // downsample // 2)
+        self.gate_size = max(maps) * rows * columns
+        self.lstms = nn.Sequential(
+            *(ConvLstm(*pair, kernel_size, peepholes) for pair in itertools.pairwise((3, *maps)))
+        )
+        self.pooled_conv3d = PooledConv3d(maps[-1], conv3d_maps)
+        features = conv3d_maps * max(1, frames // 2) * (rows // 2) * (columns // 2)
         self.head = AngleHead(features, dense, dropout=dropout)
         initialise(self)
 
     def forward(self, frames: Tensor) -> Tensor:
-        clip = functional.avg_pool3d(centred(frames), (1, self.downsample, self.downsample))
-        for lstm, norm in zip(self.lstms, self.norms, strict=True):
-            clip = norm(lstm(clip).transpose(1, 2)).transpose(1, 2)
-        return self.head(functional.max_pool3d(self.conv3d(clip.transpose(1, 2)), self.pool).relu())
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+        slices = [[self._arrange(frame) for frame in clips.unbind(1)] for clips in self._slices(frames)]
+        ones = frames.new_ones(3, 1, 1)
+        return self.head(self.pooled_conv3d(self.lstms(Clips(slices, scale=2 * ones, shift=-ones))))
+
+    def _slices(self, frames: Tensor) -> Sequence[Tensor]:
+        if not frames.is_cpu or torch.compiler.is_exporting():
+            return [frames]
+        samples = max(2, VALUES_PER_THREAD * torch.get_num_threads() // self.gate_size)  # 1 would compile apart
+        return frames.tensor_split(max(1, len(frames) // samples))
+
+    def _arrange(self, frame: Tensor) -> Tensor:
+        """Give a frame the size, type and layout that all the layers then keep."""
+        if self.downsample > 1:
+            frame = functional.avg_pool2d(frame, self.downsample)
+        device = frame.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else frame.dtype
+        # A CPU's vector units need each gate in one piece; a GPU's tensor cores need the channels together.
+        return frame.to(dtype).contiguous(
+            memory_format=torch.contiguous_format if frame.is_cpu else torch.channels_last
+        )
+
+
+class PooledConv3d(nn.Module):
+    """A padded 3×3×3 convolution, ReLU and a 2×2×2 max-pool: clips → (N, maps × T/2, H/2, W/2), time first.
+
+    One 2-D convolution over four frames gives both times that a pool compares. A time that the pool would round
+    away is never computed, and a clip of one frame is pooled in space only.
+    """
+
+    def __init__(self, inputs: int, maps: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv3d(inputs, maps, 3)
+
+    def forward(self, clips: Clips) -> Tensor:
+        length = len(clips.slices[0])
+        times = min(2, length)
+        weight = self.convolution.weight.transpose(1, 2)  # (maps, 3 frames, inputs, 3, 3)
+        window = torch.cat([functional.pad(weight, (0, 0, 0, 0, 0, 0, t, 1 - t)) for t in range(times)])
+        pooled = []
+        for start in range(-1, length - times, 2):
+            first, end = max(start, 0), min(start + 4, length)  # frames outside the clip are padding
+            kernel = window[:, first - start : end - start].flatten(1, 2)
+            pooled.append(torch.cat([self._pool(frames[first:end], clips, kernel) for frames in clips.slices]))
+        return (torch.cat(pooled, 1) + self.convolution.bias.repeat(len(pooled))[:, None, None]).relu()
+
+    def _pool(self, frames: Sequence[Tensor], clips: Clips, kernel: Tensor) -> Tensor:
+        stack = torch.cat([rescale(frame, clips.scale, clips.shift) for frame in frames], 1)
+        maps = functional.max_pool2d(functional.conv2d(stack, kernel, padding=1), 2)
+        return maps.unflatten(1, (-1, self.convolution.out_channels)).amax(1)
