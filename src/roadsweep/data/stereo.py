@@ -1,7 +1,6 @@
 """Stereo pairs, split and checked, as samples to train on and scenes to score."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 
 from roadsweep.data.cache import cached_array, cached_frames, stamp
 from roadsweep.data.samples import Samples
-from roadsweep.data.stereo_checks import clip_geometries, identical_files, lookalike_frames, refuse_copies
+from roadsweep.data.stereo_checks import by_clip, clip_geometries, lookalike_frames, refuse_copies, refuse_overlap
 from roadsweep.data.stereo_matches import cached_matches, row_medians
 from roadsweep.data.stereo_scenes import MatchedScene, Scene
 from roadsweep.data.stereo_scoring import Scoring
@@ -97,11 +96,10 @@ class StereoData:
         self._cameras = cameras if all(cameras.values()) else {}  # all pairs are scored by the same metrics
         self.camera = self._cameras.get(val[0])
 
-        views = [self._images[row] for row in _both_views(usable).flat]
-        refuse_copies(identical_files(views, [scene.left for scene in self.test_scenes]))
+        refuse_overlap([self.pairs[i] for i in usable], self.test_scenes)
         self.fingerprint = self._fingerprint()
-        if check_geometry:
-            self.refuse_bad_geometry()
+        if check_geometry and (error := self.geometry_error()):
+            raise error
 
     def preprocessing(self) -> dict[str, int]:
         return {"height": self.height, "width": self.width}
@@ -123,7 +121,7 @@ class StereoData:
         }
 
     def warnings(self) -> list[str]:
-        found = self._by_clip({clip: g.defect() or g.doubt() for clip, g in self.geometries.items()})
+        found = by_clip(self.geometries, lambda geometry: geometry.defect() or geometry.doubt())
         if self.scoring.focal_px and self.test_scenes:
             widths = self.image_size(self.indices["val"][0])[1], image_size(self.test_scenes[0].left)[1]
             if abs(widths[0] / widths[1] - 1) > 0.02:
@@ -160,15 +158,10 @@ class StereoData:
     def geometries(self) -> dict[str, Geometry]:
         return clip_geometries([self.pairs[i] for i in self.indices["train+val"]])
 
-    def refuse_bad_geometry(self) -> None:
-        if defects := self._by_clip({clip: geometry.defect() for clip, geometry in self.geometries.items()}):
-            raise DataError("\n".join([*defects, "To train on them anyway, set data.check_geometry=false"]))
-
-    def _by_clip(self, findings: dict[str, str | None]) -> list[str]:
-        clips = defaultdict(list)
-        for clip, finding in findings.items():
-            clips[finding].append(clip)
-        return [f"In {', '.join(names)}, {finding}" for finding, names in clips.items() if finding]
+    def geometry_error(self) -> DataError | None:
+        defects = by_clip(self.geometries, Geometry.defect)
+        remedy = "To train on them anyway, set data.check_geometry=false"
+        return DataError("\n".join([*defects, remedy])) if defects else None
 
     def _measure(self) -> tuple[np.ndarray, np.ndarray, list[Fault]]:
         """Every image's (height, width), the pairs whose two headers agree, and what is wrong with the others."""

@@ -2,12 +2,13 @@
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from roadsweep.data.stereo_scenes import LaserScene, Scene
 from roadsweep.data.stereo_split import spread
 from roadsweep.errors import DataError
 from roadsweep.formats.images import read_image
@@ -35,16 +36,33 @@ def clip_geometries(pairs: Sequence[StereoPair]) -> dict[str, Geometry]:
     return {clip: Geometry.of(views(clip)) for clip in clips}
 
 
-def identical_files(training: Sequence[Path], evaluation: Sequence[Path]) -> list[tuple[Path, Path]]:
+def by_clip(geometries: dict[str, Geometry], judge: Callable[[Geometry], str | None]) -> list[str]:
+    """Each finding once, with the clips that it applies to."""
+    clips = defaultdict(list)
+    for clip, geometry in geometries.items():
+        clips[judge(geometry)].append(clip)
+    return [f"In {', '.join(names)}, {finding}" for finding, names in clips.items() if finding]
+
+
+def refuse_overlap(pairs: Sequence[StereoPair], scenes: Sequence[Scene]) -> None:
+    """What shows without decoding: a KITTI drive on both sides, or identical files."""
+    if not scenes:
+        return
+    if shared := {pair.clip for pair in pairs} & {scene.clip for scene in scenes if isinstance(scene, LaserScene)}:
+        raise DataError(
+            f"The training pairs overlap the evaluation scenes: both come from {', '.join(sorted(shared))}. "
+            "Take those drives out of the training pairs, or out of data.eval_list."
+        )
     by_size = defaultdict(list)
-    for path in evaluation:
-        by_size[path.stat().st_size].append(path)
-    return [
-        (path, other)
-        for path in (training if evaluation else ())
-        for other in by_size.get(path.stat().st_size, ())
-        if filecmp.cmp(path, other, shallow=False)
-    ]
+    for scene in scenes:
+        by_size[scene.left.stat().st_size].append(scene.left)
+    suspects = (
+        (view, image)
+        for pair in pairs
+        for view in (pair.left, pair.right)
+        for image in by_size.get(view.stat().st_size, ())
+    )
+    refuse_copies([files for files in suspects if filecmp.cmp(*files, shallow=False)])
 
 
 def lookalike_frames(training: np.ndarray, evaluation: np.ndarray) -> list[tuple[int, int]]:

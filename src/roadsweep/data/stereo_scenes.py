@@ -107,7 +107,7 @@ class MatchedScene(Scene):
         resized = cv2.resize(np.asarray(predicted, np.float32), known.shape[::-1], interpolation=cv2.INTER_LINEAR)
         unit = self.camera.focal_baseline(1) if self.camera else 1.0
         true = self.matched[known].astype(np.float64)
-        scores = depth_metrics(unit / true, unit / np.maximum(resized[known], MIN_DISPARITY))
+        scores = depth_metrics(unit / true, unit / np.maximum(resized[known], MIN_DISPARITY, dtype=np.float64))
         return {name: value for name, value in scores.items() if self.camera or name not in _IN_METRES}
 
     def reference(self, height: int, width: int) -> np.ndarray:

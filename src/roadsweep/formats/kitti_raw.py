@@ -1,6 +1,8 @@
 """Pairs from KITTI raw: ROOT/DAY/DRIVE/image_02/data/FRAME.png on the left, image_03 on the right."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from roadsweep.errors import ConfigError, DataError
@@ -10,13 +12,13 @@ from roadsweep.formats.kitti_drives import EVALUATION_DRIVES, TRAINING_DRIVES
 from roadsweep.formats.stereo import StereoPair
 
 MAX_LIST_BYTES = 64 << 20
-DRIVE_FOLDERS = "*/*_drive_*_sync"
+_DRIVE_FOLDERS = "*/*_drive_*_sync"
 
 _DRIVE = r"(\d{4}_\d\d_\d\d_drive_\d{4}_sync)"
-_TWO_PATHS = re.compile(rf"{_DRIVE}/image_02/data/(\d{{10}})\.\w+\W.*\1/image_03/data/\2\.\w+\W*$")  # monodepth
-_FOLDER_AND_FRAME = re.compile(rf"{_DRIVE}\s+(\d{{1,10}})\s+[lr]\s*$")  # monodepth2
-_MAX_LINE = 2000
-_SUFFIXES = (".png", ".jpg", ".jpeg")
+_FOLDERS = r"(?:(?!_sync).)*?"  # whatever leads up to a drive, on this machine or another
+_TWO_PATHS = re.compile(rf"{_FOLDERS}{_DRIVE}/image_02/data/(\d{{10}})\.{_FOLDERS}\1/image_03/data/\2\.\w+\W*")
+_FOLDER_AND_FRAME = re.compile(rf"{_FOLDERS}{_DRIVE}\s+(\d{{1,10}})\s+[lr]")
+_SCANS = "velodyne_points/data"
 
 
 def read_kitti(
@@ -25,7 +27,7 @@ def read_kitti(
     """Training pairs that hold none of the protocol's evaluation scenes: those listed, or all that it allows."""
     check_protocol(protocol)
     root = Path(root)
-    drives = sorted(folder.name for folder in root.glob(DRIVE_FOLDERS) if folder.is_dir())
+    drives = sorted(folder.name for folder in root.glob(_DRIVE_FOLDERS) if folder.is_dir())
     if not drives:
         raise DataError(
             f"{root} holds no KITTI raw drive, such as 2011_09_26/2011_09_26_drive_0001_sync. Set data.root to the "
@@ -46,27 +48,30 @@ def read_kitti(
             f"data.protocol={protocol} trains on none of the {len(drives)} drives in {root}. Add a drive that it "
             f"allows, such as {min(TRAINING_DRIVES[str(protocol)])}, or set data.protocol=null to train without a test."
         )
-    return [_pair(root, drive, frame) for drive in allowed for frame in _frames(_folder(root, drive))]
+    return [pair for drive in allowed for pair in _pairs(root, drive)]
 
 
 def read_pair_list(root: Path, pair_list: Path) -> list[StereoPair]:
-    """The listed pairs, once each and in time order, as PNG or JPEG according to what is on disk."""
+    """The listed pairs, once each and in time order, as PNG or JPEG according to what is on disk.
+
+    Lines are in the form of monodepth (two paths) or of monodepth2 (a drive, a frame and a side).
+    """
     if not pair_list.is_file() or pair_list.stat().st_size > MAX_LIST_BYTES:
         raise DataError(f"{pair_list} is not a list of pairs: it is missing, or over {MAX_LIST_BYTES >> 20} MB.")
-    frames = set()
+    frames = defaultdict(set)
     for number, line in enumerate(pair_list.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
-        line = line[:_MAX_LINE].strip().replace("\\", "/")
+        line = line.strip().replace("\\", "/")
         if not line or line.startswith("#"):
             continue
-        if not (match := _TWO_PATHS.search(line) or _FOLDER_AND_FRAME.search(line)):
+        if not (match := _TWO_PATHS.fullmatch(line) or _FOLDER_AND_FRAME.fullmatch(line)):
             raise DataError(
                 f"{pair_list}, line {number}: {line[:200]!r} is not a pair. In UTF-8 text, write the path of a frame "
                 "in DAY/DRIVE/image_02/data and then that of the same frame in image_03, or 'DAY/DRIVE FRAME l'."
             )
-        frames.add((match[1], match[2].zfill(10)))
+        frames[match[1]].add(match[2].zfill(10))
     if not frames:
         raise DataError(f"{pair_list} lists no pairs.")
-    return [_pair(root, drive, frame) for drive, frame in sorted(frames)]
+    return [pair for drive in sorted(frames) for pair in _pairs(root, drive, frames[drive])]
 
 
 def check_protocol(protocol: str | None) -> None:
@@ -76,38 +81,26 @@ def check_protocol(protocol: str | None) -> None:
 
 def scan_path(pair: StereoPair) -> Path:
     """Where a KITTI raw pair's laser scan belongs, whether or not it was downloaded."""
-    return _scan(pair.left.parents[2], pair.left.stem)
+    return pair.left.parents[2] / _SCANS / f"{pair.left.stem}.bin"
 
 
-def _folder(root: Path, drive: str) -> Path:
-    return root / drive[: len("2011_09_26")] / drive
-
-
-def _frames(drive: Path) -> list[str]:
-    sides = [drive / "image_02/data", drive / "image_03/data"]
-    if not all(side.is_dir() for side in sides):
-        raise DataError(f"{drive} needs both image_02/data and image_03/data. Unpack the drive again, or remove it.")
-    return sorted({path.stem for side in sides for path in list_images(side)})
-
-
-def _pair(root: Path, drive: str, frame: str) -> StereoPair:
-    folder = _folder(root, drive)
-    calibration, scan = folder.with_name(CAMERA_FILE), _scan(folder, frame)
-    calibrated = calibration.is_file()
-    return StereoPair(
-        left=_image(folder / "image_02/data", frame),
-        right=_image(folder / "image_03/data", frame),
-        clip=drive,
-        calibration=calibration if calibrated else None,
-        scan=scan if calibrated and scan.is_file() else None,
-    )
-
-
-def _image(folder: Path, frame: str) -> Path:
-    """KITTI ships PNG, and the published lists name the JPEG copies that many people keep instead."""
-    candidates = (folder / f"{frame}{suffix}" for suffix in _SUFFIXES)
-    return next(filter(Path.is_file, candidates), None) or folder / f"{frame}.png"
-
-
-def _scan(drive: Path, frame: str) -> Path:
-    return drive / f"velodyne_points/data/{frame}.bin"
+def _pairs(root: Path, drive: str, frames: Iterable[str] | None = None) -> list[StereoPair]:
+    """The given frames of a drive, or all. Each folder is listed once, which spares a shared disk many look-ups."""
+    folder = root / drive[: len("2011_09_26")] / drive
+    sides = folder / "image_02/data", folder / "image_03/data"
+    if frames is None and not all(side.is_dir() for side in sides):
+        raise DataError(f"{folder} needs both image_02/data and image_03/data. Unpack the drive again, or remove it.")
+    # KITTI ships PNG, and the published lists name the JPEG copies that many people keep instead. PNG sorts last.
+    lefts, rights = ({path.stem: path for path in list_images(side)} if side.is_dir() else {} for side in sides)
+    calibration = folder.with_name(CAMERA_FILE) if folder.with_name(CAMERA_FILE).is_file() else None
+    scans = {path.stem: path for path in (folder / _SCANS).glob("*.bin")} if calibration else {}
+    return [
+        StereoPair(
+            left=lefts.get(frame) or sides[0] / f"{frame}.png",
+            right=rights.get(frame) or sides[1] / f"{frame}.png",
+            clip=drive,
+            calibration=calibration,
+            scan=scans.get(frame),
+        )
+        for frame in sorted(lefts.keys() | rights.keys() if frames is None else frames)
+    ]

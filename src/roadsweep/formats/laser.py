@@ -35,7 +35,7 @@ def depth_map(points: np.ndarray, projection: np.ndarray, height: int, width: in
     Two habits of the published evaluation are kept so that scores compare: depth is the distance ahead of the laser,
     which sits 0.27 m behind the camera, and pixel coordinates are taken to count from one.
     """
-    ahead = points[points[:, 0] >= 0]
+    ahead = points[points[:, 0] > 0]
     projected = ahead.astype(np.float64) @ projection[:, :3].T + projection[:, 3]
     columns, rows = (np.round(projected[:, :2] / projected[:, 2:]) - 1).T
     inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)

@@ -29,15 +29,15 @@ class Geometry:
         """Why nothing could be learned from these pairs, with the remedy."""
         if len(self.disparities) < MIN_MATCHES:
             return None
-        if (row_error := np.median(self.row_errors)) > MAX_ROW_ERROR_PX:
+        if np.median(self.row_errors) > MAX_ROW_ERROR_PX:
             return (
-                f"the pairs are not rectified: matching points lie a median of {row_error:.0f} rows apart. Rectify "
-                "them (OpenCV's stereoRectify), and check that partners were taken at the same moment."
+                "the pairs are not rectified: most matching points lie on different rows. Rectify them "
+                "(OpenCV's stereoRectify), and check that partners were taken at the same moment."
             )
-        if (backwards := np.mean(self.disparities < 0)) > 0.5:
+        if np.mean(self.disparities < 0) > 0.5:
             return (
-                f"left and right are swapped: {backwards:.0%} of matching points lie further right in the right "
-                "image. Exchange the two sides."
+                "left and right are swapped: most matching points lie further right in the right image. "
+                "Exchange the two sides."
             )
         if np.mean(self.disparities == 0) > 0.95:
             return "left and right show the same view, with no disparity. Check that they come from two cameras."

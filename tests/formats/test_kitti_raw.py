@@ -1,0 +1,91 @@
+import pytest
+
+from roadsweep.errors import ConfigError, DataError
+from roadsweep.formats.kitti_drives import EVALUATION_DRIVES, TRAINING_DRIVES
+from roadsweep.formats.kitti_raw import read_kitti, read_pair_list
+from tests.formats.stereo_files import (
+    BOTH_PROTOCOLS,
+    EIGEN_TEST,
+    KITTI2015_TEST,
+    list_line,
+    write_kitti_raw,
+    write_list,
+)
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return write_kitti_raw(tmp_path_factory.mktemp("raw"), (BOTH_PROTOCOLS, EIGEN_TEST, KITTI2015_TEST))
+
+
+@pytest.mark.parametrize(
+    ("protocol", "others"),
+    [("kitti2015", {EIGEN_TEST}), ("eigen", {KITTI2015_TEST}), (None, {EIGEN_TEST, KITTI2015_TEST})],
+)
+def test_discovery_takes_only_the_drives_that_the_protocol_allows(root, protocol, others):
+    pairs = read_kitti(root, protocol)
+    assert {pair.clip for pair in pairs} == {BOTH_PROTOCOLS, *others}
+    assert all(path.is_file() for pair in pairs for path in (pair.left, pair.right, pair.calibration, pair.scan))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_a_list_of_jpegs_finds_either_kind_of_file(tmp_path, suffix):
+    write_kitti_raw(tmp_path, suffix=suffix, scans=False)
+    pairs = read_kitti(tmp_path, pair_list=write_list(tmp_path / "list.txt", BOTH_PROTOCOLS, [2, 0, 2]))
+    assert [(pair.right.name, pair.scan) for pair in pairs] == [(f"{n:010}{suffix}", None) for n in (0, 2)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff# mine\r\n\r\n  " + list_line(BOTH_PROTOCOLS, 1).replace(" ", "\t") + " \r\n",
+        list_line(BOTH_PROTOCOLS, 1).replace("2011_09_26/", "D:/my data/2011_09_26/").replace("/", "\\"),
+        f"2011_09_26/{BOTH_PROTOCOLS} 1 l\n2011_09_26/{BOTH_PROTOCOLS} 0000000001 r\n",
+    ],
+)
+def test_lists_as_people_have_them(root, tmp_path, text):
+    (tmp_path / "list.txt").write_bytes(text.encode())
+    assert read_pair_list(root, tmp_path / "list.txt") == [read_kitti(root)[1]]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        " ".join(reversed(list_line(BOTH_PROTOCOLS, 1).split())),
+        list_line(BOTH_PROTOCOLS, 1).replace("01.jpg", "02.jpg", 1),
+        list_line(BOTH_PROTOCOLS, 1)[:90],
+        list_line(BOTH_PROTOCOLS, 1) + list_line(BOTH_PROTOCOLS, 2),
+        list_line(BOTH_PROTOCOLS, 1) + " " + list_line(BOTH_PROTOCOLS, 2),
+    ],
+    ids=["swapped", "two moments", "cut short", "spliced", "two on a line"],
+)
+def test_a_line_that_is_no_pair_is_named(root, tmp_path, line):
+    (tmp_path / "list.txt").write_text(f"{list_line(BOTH_PROTOCOLS, 0)}\n{line}\n")
+    with pytest.raises(DataError, match=r"list\.txt, line 2"):
+        read_pair_list(root, tmp_path / "list.txt")
+
+
+@pytest.mark.parametrize(("protocol", "drive"), [("eigen", EIGEN_TEST), ("kitti2015", KITTI2015_TEST)])
+def test_a_list_that_overlaps_the_evaluation_scenes_is_refused(root, tmp_path, protocol, drive):
+    with pytest.raises(DataError, match=f"overlaps.*{drive}"):
+        read_kitti(root, protocol, write_list(tmp_path / "list.txt", drive, [0]))
+
+
+def test_wrong_folders_and_protocols_are_explained(tmp_path):
+    with pytest.raises(DataError, match="data=stereo_folder"):
+        read_kitti(tmp_path)
+    with pytest.raises(DataError, match="trains on none of the 1 drives"):
+        read_kitti(write_kitti_raw(tmp_path, [EIGEN_TEST], frames=1), "eigen")
+    with pytest.raises(ConfigError, match="kitti2015, eigen"):
+        read_kitti(tmp_path, "garg")
+
+
+def test_the_drive_names_agree_with_the_published_lists(samples):
+    raw = samples / "kitti_raw"
+    for protocol, drives in TRAINING_DRIVES.items():
+        assert drives == set((raw / f"{protocol}_training_drives.txt").read_text().split())
+        assert len(drives) + len(EVALUATION_DRIVES[protocol]) == 61
+    test = read_pair_list(raw, raw / "eigen_test_files.txt")
+    assert (len(test), {pair.clip for pair in test}) == (697, EVALUATION_DRIVES["eigen"])
+    with pytest.raises(DataError, match="overlaps"):
+        read_kitti(raw, "eigen", raw / "kitti_train_files.txt")
