@@ -156,7 +156,9 @@ class SteeringData:
         ]
         largest = np.abs(self.angles).max()
         if largest > _WHEEL_LIMIT:
-            found.append(f"Angles reach {largest:.0f} rad, more than any wheel turns. Are they degrees read as radians?")
+            found.append(
+                f"Angles reach {largest:.0f} rad, more than any wheel turns. Are they degrees read as radians?"
+            )
         elif 0 < largest < _BARELY_TURNING:
             found.append(f"No angle exceeds {math.degrees(largest):.2f}°. Are they radians read as degrees?")
         return found

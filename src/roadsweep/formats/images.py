@@ -84,6 +84,8 @@ def kept_rows(rows: int, crop: tuple[float, float]) -> slice:
     return slice(top, max(rows - int(rows * crop[1] + 0.5), top + 1))
 
 
-def fit_image(image: NDArray[np.uint8], height: int, width: int, crop: tuple[float, float] = (0, 0)) -> NDArray[np.uint8]:
+def fit_image(
+    image: NDArray[np.uint8], height: int, width: int, crop: tuple[float, float] = (0, 0)
+) -> NDArray[np.uint8]:
     """Crop and resize a frame to a network's input."""
     return resize_area(image[kept_rows(len(image), crop)], height, width)

@@ -67,6 +67,14 @@ class RunFolder:
     def last_checkpoint(self) -> Path:
         return self.path / "checkpoints" / "last.ckpt"
 
+    @property
+    def error_file(self) -> Path:
+        """A failed run's traceback."""
+        return self.path / "error.txt"
+
+    def preview_file(self, step: int) -> Path:
+        return self.path / "previews" / f"step_{step:07d}.jpg"
+
     def predictions_file(self, split: str) -> Path:
         """A row for each scored frame (steering), or for each scene and post-processing (depth)."""
         return self.path / "predictions" / f"{split}.csv"

@@ -1,0 +1,1 @@
+"""What the `roadsweep` subcommands do."""

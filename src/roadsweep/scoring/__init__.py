@@ -1,0 +1,1 @@
+"""From a network and a split to per-sample rows, metrics and warnings. No Lightning."""

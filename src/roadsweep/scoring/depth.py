@@ -1,0 +1,98 @@
+"""Depth errors for each post-processing, beside those of one fixed disparity for each image row."""
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from roadsweep.data.batches import Batch
+from roadsweep.data.stereo import StereoData
+from roadsweep.networks.inputs import unit_range
+from roadsweep.scoring.pictures import preview_rows
+from roadsweep.scoring.scorer import Scorer, exact_inference
+from roadsweep.stereo.metrics import METRICS
+from roadsweep.stereo.postprocess import edge_guided, flip_average
+
+_EXAMPLES = 4
+_FLAT = 0.02  # a map whose standard deviation is below this share of its mean has collapsed
+_PREFIXES = {"none": "", "flip": "flip/", "edge_guided": "edge_guided/", "constant": "constant_"}
+
+
+def disparities(network: nn.Module, images: Tensor, post_process: bool = True) -> dict[str, Tensor]:
+    """The left view's (N, H, W) disparity under each post-processing, from one pair of forward passes."""
+    plain = network(images)[0].float()
+    if not post_process:
+        return {"none": plain[:, 0]}
+    mirrored = network(images.flip(-1))[0].float()
+    return {"none": plain[:, 0], "flip": flip_average(plain, mirrored), "edge_guided": edge_guided(plain, mirrored)}
+
+
+class DepthScorer(Scorer):
+    def __init__(self, data: StereoData, split: str, baseline: list[float]) -> None:
+        super().__init__(split, data.samples(split), data.batch_size)
+        self.scenes = data.scenes(split)
+        self.constant = np.tile(np.float32(baseline)[:, None], self.samples.frames.shape[2])
+        self._constant_scores: dict[int, dict[str, float]] = {}  # the same at every validation
+
+    @staticmethod
+    def fit_baseline(data: StereoData, split: str) -> list[float]:
+        return data.row_baseline().tolist()
+
+    def _maps(self, network: nn.Module, frames: Tensor) -> dict[str, NDArray[np.float32]]:
+        maps = disparities(network, unit_range(frames[:, 0]), post_process=self.split == "test")
+        return {name: batch.cpu().numpy() for name, batch in maps.items()}
+
+    def rows(self, network: nn.Module, batch: Batch) -> pd.DataFrame:
+        maps, rows = self._maps(network, batch.frames), []
+        for position, index in enumerate(batch.indices):
+            scene = self.scenes[index]
+            for name, predicted in ((name, stack[position]) for name, stack in maps.items()):
+                flat = predicted.std() <= _FLAT * predicted.mean()
+                rows.append({"index": index, "post_processing": name, "flat": flat, **scene.score(predicted)})
+            if index not in self._constant_scores:
+                self._constant_scores[index] = scene.score(self.constant)
+            rows.append({"index": index, "post_processing": "constant", "flat": False, **self._constant_scores[index]})
+        return pd.DataFrame(rows).set_index("index")
+
+    def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
+        means = rows.groupby("post_processing", sort=False)[[name for name in METRICS if name in rows]].mean(
+            skipna=False
+        )
+        return {
+            f"{self.split}/{_PREFIXES[method]}{name}": float(value) for (method, name), value in means.stack().items()
+        }
+
+    def warnings(self, rows: pd.DataFrame) -> list[str]:
+        metrics, found = self.metrics(rows), []
+        if rows.loc[rows["post_processing"] == "none", "flat"].mean() > 0.5:
+            found.append(
+                f"Disparity has collapsed to a constant on the {self.split} split. "
+                "Try a lower optimizer.lr or loss.alpha_ds, and check the pairs with `roadsweep inspect`."
+            )
+        if metrics[f"{self.split}/abs_rel"] >= metrics[f"{self.split}/constant_abs_rel"]:
+            found.append(f"The model does not beat one fixed disparity a row on the {self.split} split.")
+        return found
+
+    def table(self, rows: pd.DataFrame) -> pd.DataFrame:
+        names = pd.DataFrame([{"clip": scene.clip, "scene": scene.name} for scene in self.scenes])
+        return names.join(rows.drop(columns="flat"), how="inner")
+
+    def _example_indices(self) -> NDArray[np.intp]:
+        return np.unique(np.linspace(0, len(self.scenes) - 1, _EXAMPLES).astype(np.intp))
+
+    def examples(self, network: nn.Module) -> dict[str, NDArray]:
+        indices = self._example_indices()
+        frames = self.samples.frames[self.samples.rows[indices]]
+        with exact_inference():
+            maps = self._maps(network, torch.from_numpy(frames).to(next(network.parameters()).device))
+        return {
+            "names": np.array([self.scenes[index].name for index in indices]),
+            "images": frames[:, 0],
+            **{name: stack.astype(np.float16) for name, stack in maps.items()},
+        }
+
+    def preview(self, network: nn.Module) -> NDArray[np.uint8]:
+        examples = self.examples(network)
+        references = [self.scenes[index].reference(*examples["none"].shape[1:]) for index in self._example_indices()]
+        return preview_rows(examples["images"], examples["none"].astype(np.float32), np.stack(references))

@@ -1,0 +1,1 @@
+"""What is trained: LightningModules, augmentation and learning-rate schedules."""

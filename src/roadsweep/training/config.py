@@ -1,0 +1,171 @@
+"""From a composed config to plain, checked settings. Nothing here imports torch, so mistakes show at once."""
+
+import json
+import math
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf, read_write
+from omegaconf.errors import OmegaConfBaseException
+
+from roadsweep.errors import ConfigError, UserError
+from roadsweep.runs.run import RunResult
+
+Config = dict[str, Any]
+
+_MONITORS = {"steering": "val/mse", "depth": "val/abs_rel"}
+_DATA_TASKS = {"roadsweep.data.steering.SteeringData": "steering", "roadsweep.data.stereo.StereoData": "depth"}
+_KEYS = {
+    *("model", "data", "task", "loss", "augment", "optimizer", "schedule", "trainer", "logger", "checkpoint"),
+    *("seed", "patience", "test", "retrain", "measure_latency", "compile", "cuda_graph"),
+    *("task_name", "model_name", "experiment_name"),
+}
+_PATHS = ("root", "eval_root")
+# Changing these does not change what a run computes, so they may differ when it continues.
+_INCIDENTAL = ("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator")
+
+
+def _whole(minimum: int) -> Callable[[Any], bool]:
+    return lambda value: type(value) is int and value >= minimum
+
+
+def _number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value) and value >= 0
+
+
+_RULES: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
+    (("seed",), _whole(0), "a whole number from 0"),
+    (
+        ("data.batch_size", "data.height", "data.width", "data.frames", "data.frame_step"),
+        _whole(1),
+        "a whole number from 1",
+    ),
+    (
+        ("patience", "data.max_rows", "trainer.max_epochs"),
+        lambda value: value is None or _whole(1)(value),
+        "a whole number from 1, or null",
+    ),
+    (
+        ("optimizer.lr", "loss.alpha_ap", "loss.alpha_ds", "loss.alpha_lr", "checkpoint.every_seconds"),
+        _number,
+        "a number from 0",
+    ),
+    (("test", "retrain", "measure_latency", "cuda_graph"), lambda value: type(value) is bool, "true or false"),
+    (("compile",), lambda value: value in (True, False, "auto"), "auto, true or false"),
+    (("checkpoint.keep",), lambda value: value in ("best", "final"), "best or final"),
+    (("logger.mode",), lambda value: value in ("offline", "online"), "offline or online"),
+]
+
+
+def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def resolve(cfg: DictConfig) -> Config:
+    """Plain values, with absolute data paths so that a run can be used from any folder."""
+    cfg = OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key != "hydra"]) if "hydra" in cfg else cfg.copy()
+    if unknown := sorted(map(str, set(cfg.keys()) - _KEYS)):
+        raise ConfigError(f"Nothing reads the setting '{unknown[0]}'. See the settings with --cfg job.")
+    if "task_name" not in cfg:
+        raise ConfigError("The model names no task. Begin its YAML with `defaults: [/task/steering@_global_, _self_]`.")
+    data_task = _DATA_TASKS.get(cfg.data._target_, cfg.task_name)
+    if data_task != cfg.task_name:
+        raise ConfigError(
+            f"This model is for {cfg.task_name}, but data={cfg.data.name} is for {data_task}. "
+            "Choose a model and data of one task; --help lists them."
+        )
+    try:
+        if OmegaConf.is_missing(cfg.data, "root"):
+            raise ConfigError(f"data={cfg.data.name} needs its folder: add data.root=DIR.")
+        with read_write(cfg):
+            for key in _PATHS:
+                if cfg.data.get(key) is not None:
+                    if cfg.data.synthetic:
+                        raise ConfigError(
+                            f"data={cfg.data.name} is generated, so it takes no data.{key}. "
+                            "Add data= with your recordings' format; --help lists them."
+                        )
+                    cfg.data[key] = str(Path(str(cfg.data[key])).expanduser().resolve())
+        if missing := sorted(OmegaConf.missing_keys(cfg)):
+            raise ConfigError(f"Add a value for: {', '.join(missing)}.")
+        config: Any = OmegaConf.to_container(cfg, resolve=True)
+    except OmegaConfBaseException as error:
+        raise ConfigError(str(error)) from error
+    values = dict(flattened(config))
+    for keys, accepts, expected in _RULES:
+        for key in keys:
+            if key in values and not accepts(values[key]):
+                raise ConfigError(f"{key} must be {expected}, not {values[key]!r}.")
+    return config
+
+
+def differences(stored: Config, new: Config) -> list[str]:
+    """The settings that would change a run's result. Moved data is judged by its fingerprint instead."""
+
+    def settings(config: Config) -> Config:
+        places = [config["data"][key] for key in _PATHS if config["data"].get(key)]
+        return {
+            key: "a data folder" if value in places else value
+            for key, value in flattened(config)
+            if not key.startswith(_INCIDENTAL)
+        }
+
+    before, after = settings(stored), settings(new)
+    return [
+        f"{key}: {before.get(key, 'unset')} → {after.get(key, 'unset')}"
+        for key in sorted(before.keys() | after.keys())
+        if before.get(key) != after.get(key)
+    ]
+
+
+@contextmanager
+def _blamed_on(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (InstantiationException, TypeError, ValueError) as error:
+        cause = error.__cause__ if isinstance(error, InstantiationException) and error.__cause__ else error
+        if isinstance(cause, UserError | OSError):
+            raise cause from None
+        raise ConfigError(f"Cannot use the {key} settings: {str(cause).splitlines()[0]}") from error
+
+
+def factory(config: Config, key: str) -> Callable[..., Any]:
+    """The `_target_` under `key`, with its settings filled in."""
+    with _blamed_on(key):
+        target = instantiate(config[key], _convert_="all", _partial_=True)
+    return _blamed_on(key)(target)
+
+
+def build(config: Config, key: str, **arguments: Any) -> Any:
+    return factory(config, key)(**arguments)
+
+
+def open_data(config: Config) -> Any:
+    """The run's SteeringData or StereoData. Trials in one process share it."""
+    return _open_data(json.dumps(config["data"]))
+
+
+@lru_cache(maxsize=1)
+def _open_data(settings: str) -> Any:
+    return build({"data": json.loads(settings)}, "data")
+
+
+def monitor_of(config: Config) -> str:
+    return _MONITORS[config["task_name"]]
+
+
+def blank_result(config: Config, name: str) -> RunResult:
+    packages = ("roadsweep", "torch", "pytorch-lightning", "hydra-core", "optuna", "numpy")
+    versions = {"python": platform.python_version(), **{package: metadata.version(package) for package in packages}}
+    return RunResult(name, config["task_name"], monitor_of(config), config["seed"], config, versions=versions)

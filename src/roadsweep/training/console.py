@@ -1,0 +1,26 @@
+"""Our own messages, plainly, and none of the libraries' chatter."""
+
+import logging
+import sys
+import warnings
+
+
+def configure() -> None:
+    handler = logging.StreamHandler(sys.stdout)
+    ours = logging.getLogger("roadsweep")
+    ours.handlers, ours.propagate = [handler], False
+    ours.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\.")
+
+
+def quieten_lightning() -> None:
+    """Lightning sets its log level when it is imported, so this comes after."""
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,103 @@
+"""Training speed and time left, as a bar on a terminal and as plain lines in a log."""
+
+import logging
+import time
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from tqdm import tqdm
+
+from roadsweep.runs.run import constant_of
+from roadsweep.training.budget import Budget
+from roadsweep.training.console import duration
+from roadsweep.training.recorder import Row
+
+log = logging.getLogger(__name__)
+
+_WARM_UP_STEPS = 2  # these compile, capture and allocate
+_QUIET_SECONDS = 60  # the longest that a log stays silent
+
+
+class Speedometer(Callback):
+    """Training samples a second, with loading, and without warm-up, validation or the end of an epoch."""
+
+    def __init__(self) -> None:
+        self.samples, self.seconds = 0, 0.0
+        self._steps, self._since = 0, 0.0
+
+    @property
+    def samples_per_second(self) -> float | None:
+        return self.samples / self.seconds if self.samples and self.seconds else None
+
+    def _lap(self, task: LightningModule, counted: bool) -> None:
+        if task.device.type != "cpu":
+            torch.accelerator.synchronize()
+        now = time.perf_counter()
+        self.seconds += now - self._since if counted and self._steps > _WARM_UP_STEPS else 0
+        self._since = now
+
+    def on_train_batch_end(self, trainer: Trainer, task: LightningModule, outputs: Any, batch: Any, index: int) -> None:
+        self._steps += 1
+        if self._steps == _WARM_UP_STEPS:
+            self._lap(task, counted=False)
+        elif self._steps > _WARM_UP_STEPS:
+            self.samples += len(batch.indices) * trainer.world_size
+
+    def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self._lap(task, counted=False)
+
+    def on_validation_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self._lap(task, counted=True)
+
+    def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
+        self._lap(task, counted=False)
+
+    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
+        self._lap(task, counted=True)
+
+
+class Progress(Callback):
+    """A single run prints every validation. A trial prints only once a minute, as its sweep has lines of its own."""
+
+    def __init__(self, name: str, monitor: str, budget: Budget, bar: bool, every_row: bool) -> None:
+        self.name, self.monitor, self.budget, self.every_row = name, monitor, budget, every_row
+        self._show_bar = bar
+        self._bar: tqdm | None = None
+
+    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self._printed_at = time.monotonic()
+        self._bar = tqdm(
+            desc=self.name,
+            total=1.0,
+            initial=self.budget.progress,
+            bar_format="{l_bar}{bar}| {remaining} left{postfix}",
+            leave=False,
+            disable=None if self._show_bar else True,
+        )
+
+    def on_train_batch_end(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
+        assert self._bar is not None
+        self._bar.update(min(self.budget.progress, 1) - self._bar.n)
+        if self._bar.disable and time.monotonic() - self._printed_at > _QUIET_SECONDS:
+            self._print(f"{self.name}: {self.budget.progress:.0%}")
+
+    def show_row(self, rows: list[Row]) -> None:
+        assert self._bar is not None
+        row = rows[-1]
+        shown = [name for name in ("train/loss", self.monitor, constant_of(self.monitor)) if name in row]
+        self._bar.set_postfix_str(f"{shown[-2:][0]} {row[shown[-2:][0]]:.4g}")
+        if self.every_row:
+            self._print(f"epoch {row['epoch']:>3}  " + "  ".join(f"{name} {row[name]:<9.4g}" for name in shown))
+
+    def _print(self, text: str) -> None:
+        progress = min(max(self.budget.progress, 1e-9), 1)
+        with tqdm.external_write_mode():
+            log.info("%s  %s left", text, duration(self.budget.seconds * (1 / progress - 1)))
+        self._printed_at = time.monotonic()
+
+    def on_train_end(self, *_: Any) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    on_exception = on_train_end

@@ -1,0 +1,100 @@
+"""A run's life: claim its folder, train or continue, and record how it ended."""
+
+import errno
+import logging
+import secrets
+import signal
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from omegaconf import OmegaConf
+
+from roadsweep.errors import DataError, FolderError, ShapeError, UserError
+from roadsweep.runs.command import remember
+from roadsweep.runs.files import write_text
+from roadsweep.runs.lock import locked
+from roadsweep.runs.run import RunFolder, RunResult
+from roadsweep.training.config import Config, blank_result, differences, open_data
+from roadsweep.training.processes import is_follower
+from roadsweep.training.trial import TrialContext
+
+log = logging.getLogger(__name__)
+
+
+def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) -> RunResult:
+    """Train to the end, continuing any earlier work in `folder`.
+
+    How the run ended is returned, not raised. Only what needs the user is raised: a mistake, or a full disk.
+    """
+    data = open_data(config)
+    name = trial.name if trial else f"{config['model_name']}-{config['data']['name']}-seed{config['seed']}"
+    result = blank_result(config, name)
+    if is_follower():
+        from roadsweep.training.fit import fit
+
+        fit(config, data, folder, result, trial)
+        return result
+
+    with locked(folder.path, wait=trial is not None), _terminate_as_interrupt():
+        if folder.exists():
+            stored = folder.read()
+            _refuse_other_work(folder, stored, config, data.fingerprint)
+            if stored.status in ("complete", "pruned", "diverged") or (trial and stored.finished):
+                return stored
+            result.wandb_id = stored.wandb_id
+        try:
+            result.samples, result.data, result.warnings = data.counts(), data.describe(), data.warnings()
+            _require_samples(result.samples, config["retrain"])
+            for warning in result.warnings:
+                log.log(logging.DEBUG if trial else logging.WARNING, "Warning: %s", warning)
+            result.wandb_id = result.wandb_id or secrets.token_hex(6)
+            write_text(folder.config_file, OmegaConf.to_yaml(config))
+            folder.write(result)
+            if trial is None:
+                remember(folder.path)
+            from roadsweep.training.fit import fit  # Lightning takes seconds to import: check everything else first
+
+            fit(config, data, folder, result, trial)
+        except (KeyboardInterrupt, SystemExit):  # Lightning turns signals into the second
+            result.status, result.cause = "interrupted", "stopped by a signal"
+        except Exception as error:
+            if _needs_user(error, trial):
+                if not folder.last_checkpoint.exists():
+                    folder.result_file.unlink(missing_ok=True)  # nothing was trained: let the mended command in
+                raise
+            result.status, result.cause = "failed", f"{type(error).__name__}: {error}".splitlines()[0]
+            write_text(folder.error_file, traceback.format_exc())
+        result.data["fingerprint"] = data.fingerprint
+        folder.write(result)
+    return result
+
+
+def _needs_user(error: Exception, trial: TrialContext | None) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return isinstance(error, UserError) and not (trial and isinstance(error, ShapeError))
+
+
+def _refuse_other_work(folder: RunFolder, stored: RunResult, config: Config, fingerprint: str) -> None:
+    changed = differences(stored.config, config)
+    if stored.data.get("fingerprint", fingerprint) != fingerprint:
+        changed.append("data: the files or labels have changed")
+    if changed:
+        listed = "".join(f"\n  {line}" for line in changed)
+        raise FolderError(f"{folder.path} holds a different run:{listed}\nUndo that, or use another hydra.run.dir.")
+
+
+def _require_samples(counts: dict[str, int], retrain: bool) -> None:
+    for split in ("train",) if retrain else ("train", "val"):
+        if not counts[split]:
+            raise DataError(f"The {split} split is empty. Give more data, or change how it is split.")
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
