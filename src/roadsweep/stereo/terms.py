@@ -21,20 +21,10 @@ def pyramid(images: Tensor, scales: int) -> list[Tensor]:
 
 def appearance_error(rebuilt: Tensor, image: Tensor, mask: Tensor | None = None) -> Tensor:
     """Structural dissimilarity over the interior and L1 over the whole, where `mask` (..., 1, H, W) is true."""
-    structure, colour = dissimilarity(rebuilt, image), (rebuilt - image).abs()
+    structure, colour = Dissimilarity.apply(rebuilt, image), (rebuilt - image).abs()
     if mask is None:
         return SSIM_SHARE * structure.mean() + (1 - SSIM_SHARE) * colour.mean()
     return SSIM_SHARE * masked_mean(structure, mask[..., 1:-1, 1:-1]) + (1 - SSIM_SHARE) * masked_mean(colour, mask)
-
-
-def dissimilarity(a: Tensor, b: Tensor) -> Tensor:
-    """(1 − SSIM) / 2 in each 3×3 window."""
-    mean_a, mean_b = WindowMean.apply(a), WindowMean.apply(b)
-    product, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
-    covariance = WindowMean.apply(a * b) - product
-    variances = WindowMean.apply(a * a + b * b) - squares
-    ssim = (2 * product + SSIM_C1) * (2 * covariance + SSIM_C2) / ((squares + SSIM_C1) * (variances + SSIM_C2))
-    return ((1 - ssim) / 2).clamp(0, 1)
 
 
 def smoothness_error(disparity: Tensor, image: Tensor, vertical: bool = True) -> Tensor:
@@ -52,16 +42,35 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values.mean(-3, keepdim=True) * mask).sum() / mask.sum().clamp_min(1)
 
 
-class WindowMean(torch.autograd.Function):
-    """The 3×3 mean without padding, as sums of rows and then of columns. Its gradient is the same filter."""
+class Dissimilarity(torch.autograd.Function):
+    """(1 − SSIM) / 2 in each unpadded 3×3 window, differentiable in the rebuilt image `a` but not in the real one `b`.
+
+    The written-out gradient keeps three maps where autograd would keep ten. SSIM leaves [−1, 1] only by rounding, at
+    its extremes, so the gradient ignores the limits.
+    """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        return _window_mean(x)
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        mean_a, mean_b = _window_mean(a), _window_mean(b)
+        product, squares = mean_a * mean_b, (mean_a * mean_a).addcmul_(mean_b, mean_b)
+        covariance = _window_mean(a * b).sub_(product).mul_(2).add_(SSIM_C2)
+        variance = _window_mean((a * a).addcmul_(b, b)).sub_(squares).add_(SSIM_C2)
+        product.mul_(2).add_(SSIM_C1)
+        squares.add_(SSIM_C1)
+        denominator = squares * variance
+        by_ab = product / denominator
+        ssim = by_ab * covariance
+        # Half of SSIM's derivatives by the windows' means of a·b, of a² (negated) and of a.
+        by_aa = ssim / variance
+        by_a = ((covariance - product) * mean_b).addcmul_((squares - variance) * mean_a, ssim).div_(denominator)
+        ctx.save_for_backward(a, b, by_a, by_ab, by_aa)
+        return (1 - ssim).mul_(0.5).clamp_(0, 1)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return _window_mean(F.pad(gradient, (2, 2, 2, 2)))
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        a, b, *derivatives = ctx.saved_tensors
+        by_a, by_ab, by_aa = (_window_mean(F.pad(gradient * each, (2, 2, 2, 2))) for each in derivatives)
+        return (a * by_aa).sub_(by_a).addcmul_(b, by_ab, value=-1), None
 
 
 def _window_mean(x: Tensor) -> Tensor:
