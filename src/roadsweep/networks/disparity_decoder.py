@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.errors import ShapeError
+from roadsweep.networks.convolution import Conv, UpConv
 
 MAX_DISPARITY = 0.3  # of the image width
 
@@ -19,20 +20,6 @@ def check_size(network: nn.Module, images: Tensor, multiple: int) -> None:
             f"{type(network).__name__} cannot take {height}×{width} images. "
             f"Set data.height and data.width to multiples of {multiple}."
         )
-
-
-class UpConv(nn.Conv2d):
-    """Nearest-neighbour ×2, then a 3×3 convolution, in 4/9 of the arithmetic.
-
-    Taps that meet copies of one pixel can be added first, which leaves a 4×4 transposed convolution of stride 2.
-    """
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 3, padding=1)
-
-    def forward(self, x: Tensor) -> Tensor:
-        summed = F.avg_pool2d(F.pad(self.weight, (1, 1, 1, 1)), 2, stride=1) * 4
-        return F.conv_transpose2d(x, summed.flip(2, 3).transpose(0, 1), self.bias, stride=2, padding=1)
 
 
 class DisparityHead(nn.Conv2d):
@@ -52,7 +39,7 @@ class DecoderLevel(nn.Module):
     def __init__(self, inputs: int, joined: int, width: int, has_head: bool) -> None:
         super().__init__()
         self.up = UpConv(inputs, width)
-        self.fuse = nn.Conv2d(width + joined, width, 3, padding=1)
+        self.fuse = Conv(width + joined, width)
         self.head = DisparityHead(width) if has_head else None
 
     def forward(self, x: Tensor, joined: Sequence[Tensor]) -> Tensor:

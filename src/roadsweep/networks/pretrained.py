@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from roadsweep.errors import ConfigError, require_extra
+from roadsweep.networks.convolution import adopt_convolutions
 
 
 class PretrainedEncoder(nn.Module):
@@ -32,6 +33,7 @@ class PretrainedEncoder(nn.Module):
                 f"Cannot build the encoder {name}: {error}\n"
                 "Name one of timm.list_models(pretrained=True), such as resnet18.a1_in1k."
             ) from error
+        adopt_convolutions(self.body)
         self.channels: list[int] = self.body.feature_info.channels()
         self.strides: list[int] = self.body.feature_info.reduction()
         for statistic in ("mean", "std"):

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from roadsweep.networks.convolution import Conv
 from roadsweep.networks.disparity_decoder import DisparityDecoder, check_size
 
 STAGES = [(3, 32, 7), (32, 64, 5), (64, 128, 3), (128, 256, 3), (256, 512, 3), (512, 512, 3), (512, 512, 3)]
@@ -14,9 +15,9 @@ STAGES = [(3, 32, 7), (32, 64, 5), (64, 128, 3), (128, 256, 3), (256, 512, 3), (
 def stage(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     """Two convolutions, of which the second halves the resolution."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2),
+        Conv(inputs, outputs, kernel),
         nn.ELU(inplace=True),
-        nn.Conv2d(outputs, outputs, kernel, stride=2, padding=kernel // 2),
+        Conv(outputs, outputs, kernel, stride=2),
         nn.ELU(inplace=True),
     )
 
