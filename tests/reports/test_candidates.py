@@ -31,7 +31,8 @@ def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
     steering_run(tmp_path / "c", 0.1, data={"fingerprint": "another road"})
     steering_run(tmp_path / "d", 0.1, {"data.split": 0.1}, samples={"train": 700, "val": 100, "test": 200})
     depth_run(tmp_path / "e", 0.1, {})
-    assert sorted(len(contest.ranking) for contest in contests_of(read_sources([tmp_path]))) == [1, 1, 1, 2]
+    steering_run(tmp_path / "f", 0.1, {"data.whole_drives": {"val": ["another"]}})
+    assert sorted(len(contest.ranking) for contest in contests_of(read_sources([tmp_path]))) == [1, 1, 1, 1, 2]
 
 
 def test_a_folder_reached_twice_counts_once(tmp_path):

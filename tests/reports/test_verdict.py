@@ -1,10 +1,13 @@
 import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from roadsweep.reports.candidates import contests_of, read_sources
 from roadsweep.reports.margins import margins_of
+from roadsweep.reports.repeat import repeat_command
 from roadsweep.reports.verdict import verdict_of
 from roadsweep.runs.files import read_table, write_table
 from roadsweep.runs.run import RunFolder
@@ -65,7 +68,7 @@ def test_one_seed_cannot_tell(tmp_path):
     margins, words = judged(grid(tmp_path, "model", {"pilotnet": 0.2, "jnet": 0.01}, seeds=[0]))
     assert [margin.interval for margin in margins] == [None, None]
     assert "cannot tell" in words
-    assert "seed=0,1,2,3,4" in words
+    assert f"roadsweep resume {tmp_path} seed=0,1,2,3,4" in words
 
 
 def test_a_search_is_judged_through_its_retrained_winner(tmp_path):
@@ -111,3 +114,16 @@ def test_depth_is_judged_scene_by_scene(tmp_path):
     (default, constant), _ = judged(depth_grid(tmp_path))
     assert (default.metric, default.finding, constant.finding) == ("test/abs_rel", "better", "better")
     assert default.interval[0] < 0.05 < default.interval[1]
+
+
+def test_the_command_for_more_seeds_survives_the_shell_and_hydra(tmp_path):
+    folder = search(tmp_path / "it's $HOME, <b>", n_trials=2)
+    (margin, _), _ = judged(folder)
+    fake = 'roadsweep() { printf "%s\\t" "$@"; echo; }\n'
+    printed = subprocess.check_output(["sh", "-c", fake + repeat_command(margin.parties)], text=True)
+    *trainings, report = [line.split("\t")[:-1] for line in printed.splitlines()]
+    assert len(trainings) == 2 * 5
+    assert trainings[0][:3] == ["train", "--config-path", str(margin.parties[0].runs[0].path)]
+    overrides = OverridesParser.create().parse_overrides(trainings[-1][5:])
+    assert [override.value() for override in overrides] == [f"{folder}-seeds/rival-${{seed}}", True, 5]
+    assert report == ["report", f"{folder}-seeds"]

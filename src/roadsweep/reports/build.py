@@ -40,7 +40,7 @@ def build_report(folders: list[Path], out: Path) -> Report:
         blocks = standings_blocks(contest, margins) + _TASK_BLOCKS[contest.result.task](contest)
         sections.append(Section(title, blocks))
     verdict += _shortfall(candidates, any_scored=bool(contests))
-    sections += [Section(f"Search: {source.sweep.name}", search_blocks(source)) for source in sources]
+    sections += [Section(f"Search: {source.name}", search_blocks(source)) for source in sources]
     sections.append(Section("Trials that are not complete", unfinished_blocks(candidates)))
 
     title = ", ".join(dict.fromkeys(folder.resolve().name for folder in folders))

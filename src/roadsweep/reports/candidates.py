@@ -17,8 +17,11 @@ from roadsweep.runs.standings import Standing, ranked, standing_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
 # These leave the model as it is (the fingerprint stands for the data's place), or only echo another setting.
-_NOT_SETTINGS = {"seed", "name", "logger", "test", "measure_latency", "data.root", "data.eval_root"}
-_NOT_SETTINGS |= {"data.source.root", "data.frames", "model.height", "model.width"}
+_NOT_SETTINGS = {
+    *("seed", "logger", "test", "measure_latency", "checkpoint.every_seconds", "trainer.enable_progress_bar"),
+    *("data.root", "data.eval_root", "data.source.root", "data.source.path"),
+    *("data.frames", "model.height", "model.width"),
+}
 _FINALISTS = 5  # with the default config, one for each colour
 
 T = TypeVar("T")
@@ -75,6 +78,7 @@ class Candidate:
 class Source:
     """A sweep, or loose runs arranged as one."""
 
+    name: str
     sweep: Sweep
     candidates: list[Candidate]
 
@@ -125,7 +129,7 @@ class Contest:
 
     def retrained_twin(self, candidate: Candidate) -> Candidate | None:
         def recipe(each: Candidate) -> dict[str, Any]:
-            return flat_settings({key: each.result.config[key] for key in ("model", "optimizer", "loss", "data")})
+            return flat_settings(each.result.config | {"retrain": None, "experiment_name": None})
 
         twins = [twin for twin in self.retrained if recipe(twin) == recipe(candidate)]
         return max(twins, key=lambda twin: len(twin.runs), default=None)
@@ -151,7 +155,9 @@ def read_sources(folders: list[Path]) -> list[Source]:
     loose = [(run, run.read()) for run in found if isinstance(run, RunFolder) and run not in in_sweeps]
     by_data = grouped(loose, lambda pair: _test_frames(pair[1]))
     several = len(sweeps) + bool(loose) > 1
-    return [_sweep_source(folder, sweep, several) for folder, sweep in sweeps] + list(map(_loose_source, by_data))
+    root = Path(os.path.commonpath([stored.path.parent for stored in found]))
+    sources = [_sweep_source(folder, sweep, folder.path.relative_to(root), several) for folder, sweep in sweeps]
+    return sources + list(map(_loose_source, by_data))
 
 
 def contests_of(sources: list[Source]) -> list[Contest]:
@@ -171,7 +177,7 @@ def contests_of(sources: list[Source]) -> list[Contest]:
 
 def flat_settings(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A config by override key, without what leaves the model as it is."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if f"{prefix}{key}" not in _NOT_SETTINGS:
             flat |= flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
@@ -195,14 +201,15 @@ def _find(folder: Path) -> list[SweepFolder | RunFolder]:
 def _test_frames(result: RunResult) -> Hashable:
     """Equal for runs that were scored on the same data, against the same reference."""
     data = [result.data.get(key) for key in ("fingerprint", "protocol", "validation_reference")]
-    return result.task, result.samples.get("test"), *data
+    scoring = [str(result.config["data"].get(key)) for key in ("whole_drives", "laser_cap_m", "laser_crop")]
+    return result.task, result.samples.get("test"), *data, *scoring
 
 
 def describe(params: dict[str, Any]) -> str:
     return ", ".join(f"{key}={as_text(value)}" for key, value in params.items())
 
 
-def _sweep_source(folder: SweepFolder, sweep: Sweep, among_others: bool) -> Source:
+def _sweep_source(folder: SweepFolder, sweep: Sweep, name: Path, among_others: bool) -> Source:
     def label(trial: Trial) -> str:
         if sweep.kind == "grid":
             words = describe(trial.params)
@@ -210,10 +217,10 @@ def _sweep_source(folder: SweepFolder, sweep: Sweep, among_others: bool) -> Sour
             words = f"{trial.study} #{trial.number}" if len(sweep.studies) > 1 else f"trial {trial.number}"
         else:
             words = "winner, retrained" if trial.role == "retrained" else "default config"
-        return f"{sweep.name}: {words}" if words and among_others else words or sweep.name
+        return f"{name}: {words}" if words and among_others else words or str(name)
 
     candidates = [Candidate(label(trial), standing_of(folder, trial), sweep, folder.path) for trial in sweep.trials]
-    return Source(sweep, candidates)
+    return Source(str(name), sweep, candidates)
 
 
 def _loose_source(runs: list[tuple[RunFolder, RunResult]]) -> Source:
@@ -235,4 +242,4 @@ def _loose_source(runs: list[tuple[RunFolder, RunResult]]) -> Source:
         sweep.trials.append(trial)
         label = describe(params) or (result.name if len(same) == 1 else own["model_name"])
         candidates.append(Candidate(label, standing_of(SweepFolder(Path()), trial), sweep, None))
-    return Source(sweep, candidates)
+    return Source(sweep.name, sweep, candidates)

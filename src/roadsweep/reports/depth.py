@@ -33,7 +33,8 @@ def depth_blocks(contest: Contest) -> list[Block]:
 
 def _scores(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
     scored = [each for each in candidates if f"{split}/abs_rel" in each.metrics]
-    rows, bold = [], []
+    rows: list[dict[str, object]] = []
+    bold = []
     for each in scored:
         for kind, infix in _POST_PROCESSING.items():
             names = {metric: name for metric in DEPTH_METRICS if (name := f"{split}/{infix}{metric}") in each.metrics}

@@ -45,8 +45,7 @@ def sample_errors(run: RunFolder, task: str, metric: str) -> pd.DataFrame:
         error, constant = (rows["predicted_rad"] - angle) ** 2, (rows["constant_rad"] - angle) ** 2
         return pd.DataFrame({"clip": "", "sample": sample, "error": error, "constant": constant})
     own, fixed = (rows[rows["post_processing"] == kind].reset_index() for kind in ("none", "constant"))
-    errors = pd.DataFrame({"clip": own["clip"], "sample": own["scene"], "error": own[name], "constant": fixed[name]})
-    return errors.dropna(subset="error")
+    return pd.DataFrame({"clip": own["clip"], "sample": own["scene"], "error": own[name], "constant": fixed[name]})
 
 
 def same_samples(tables: list[pd.DataFrame]) -> bool:

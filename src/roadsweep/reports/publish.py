@@ -19,10 +19,10 @@ def publish(report: Report, logger_config: dict[str, Any], directory: Path, grou
         import wandb  # seconds that logger=csv need not pay
 
         run.summary["verdict"] = "\n".join(report.verdict)
-        # A searched parameter may mix numbers and words in one column.
+        # JSON has no NaN, and a searched parameter may mix numbers and words in one column.
+        frames = {table.name: table.frame.astype(object).where(table.frame.notna(), None) for table in report.tables}
         tables = {
-            f"tables/{table.name}": wandb.Table(dataframe=table.frame, allow_mixed_types=True)
-            for table in report.tables
+            f"tables/{name}": wandb.Table(dataframe=frame, allow_mixed_types=True) for name, frame in frames.items()
         }
         pictures = {
             f"figures/{picture.name}": wandb.Image(str(file), caption=picture.title)

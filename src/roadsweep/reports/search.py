@@ -139,7 +139,7 @@ def _scale(trials: list[Candidate], key: str, expression: str) -> _Scale:
 def _importance_blocks(scales: dict[str, _Scale], scores: np.ndarray) -> list[Block]:
     import optuna  # only searches pay for this import
 
-    distributions = {
+    distributions: dict[str, optuna.distributions.BaseDistribution] = {
         key: optuna.distributions.FloatDistribution(0, 1)
         if scale.continuous
         else optuna.distributions.CategoricalDistribution(np.unique(scale.places).tolist())

@@ -60,5 +60,5 @@ class Table:
         return "\n".join([*head, *map(line, self.cells()), r"\bottomrule", r"\end{tabular}", ""])
 
     def write(self, folder: Path) -> None:
-        write_table(folder / f"{self.name}.csv", self.frame)
+        write_table(folder / f"{self.name}.csv", self.frame.convert_dtypes())  # counts with gaps stay whole
         write_text(folder / f"{self.name}.tex", self.latex())

@@ -24,8 +24,7 @@ def verdict_of(contest: Contest, margins: list[Margin]) -> list[Block]:
     if winner.sweep.kind == "gp":
         blocks.append(f"It has {describe(winner.trial.params)}.")
     blocks += map(_margin, margins)
-    lone = [party for margin in margins if margin.obstacle == ONE_SEED for party in margin.parties]
-    if lone:
+    if lone := next((margin.parties for margin in margins if margin.obstacle == ONE_SEED), None):
         blocks += ["This command would tell, by training with more seeds:", Command(repeat_command(lone))]
     if not contest.default and len(contest.entrants) > 1:
         blocks.append(Note("No complete candidate is known to be the default config."))
