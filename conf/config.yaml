@@ -4,7 +4,10 @@ defaults:
   - runtime
   - logger: wandb
   - data: synthetic_road
-  - model: pilotnet # also brings its task: loss, optimiser, schedule and default data
+  - loss: mse
+  - augment: none
+  - schedule: constant
+  - model: pilotnet # a depth model also changes the four defaults above
   - experiment: null
   - debug: null
 
@@ -13,6 +16,12 @@ test: true # score the test split at the end; a GP search turns this off for its
 retrain: false # train on training + validation and keep the final weights
 patience: null # stop after this many validations without a better score
 measure_latency: false # add model/latency_ms: one input on one CPU core
+
+optimizer:
+  _target_: torch.optim.AdamW # without weight decay, this is Adam
+  lr: 0.001
+  weight_decay: 0.0
+  fused: true # one kernel for all weights
 
 compile: auto # compile the element-wise parts: auto (when the run is long enough), true or false
 cuda_graph: true # replay each step as a CUDA graph; turn off if your network branches on its data

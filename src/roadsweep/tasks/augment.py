@@ -4,6 +4,7 @@ Each takes and returns frames (N, K, 3, H, W) in [0, 1] and their targets, witho
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.fusion import fusable
@@ -75,3 +76,23 @@ class MirrorPair(nn.Module):
         if hints.ndim > 1:
             hints = _choose(chosen, hints.flip(1, -1), hints)
         return _choose(chosen, frames.flip(1, -1), frames), hints
+
+
+class ZoomPair(nn.Module):
+    """Enlarges a random part of both views by up to `most`. Hints (N, 2, H, W) grow with it."""
+
+    def __init__(self, most: float) -> None:
+        super().__init__()
+        self.most = most
+
+    def forward(self, frames: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
+        share = frames.new_empty(len(frames), 1, 1).uniform_(1 / self.most, 1)  # of each side that stays in view
+        shift = (1 - share) * frames.new_empty(len(frames), 2, 1).uniform_(-1, 1)
+        views = frames.flatten(1, 2)
+        grid = F.affine_grid(
+            torch.cat([share * torch.eye(2, device=frames.device), shift], 2), list(views.shape), False
+        )
+        views = F.grid_sample(views, grid, padding_mode="border", align_corners=False)
+        if hints.ndim > 1:
+            hints = F.grid_sample(hints.float(), grid, mode="nearest", align_corners=False) / share[..., None]
+        return views.unflatten(1, (2, 3)), hints

@@ -24,7 +24,7 @@ class Task(LightningModule):
         self,
         network: nn.Module,
         loss: nn.Module,
-        augment: nn.Module | None,
+        augment: nn.Module,
         optimizer: Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer],
         score: Callable[[nn.Module, Any], pd.DataFrame] | None = None,
         compiled: bool = False,
@@ -42,9 +42,8 @@ class Task(LightningModule):
 
     def _augmented_loss_terms(self, frames: Tensor, targets: Tensor) -> dict[str, Tensor]:
         with fusion.compiling(self.compiled):
-            frames = unit_range(frames)
-            if self.augment is not None:
-                frames, targets = self.augment(frames, targets)
+            with torch.autocast(frames.device.type, enabled=False):
+                frames, targets = self.augment(unit_range(frames), targets)
             terms = self.loss_terms(frames, targets)
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hydra import compose, initialize_config_dir
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
@@ -22,7 +23,9 @@ def config_dir() -> Path:
 
 def composed(overrides: Sequence[str]) -> Config:
     with initialize_config_dir(str(config_dir()), version_base="1.3"):
-        return resolve(compose("config", list(overrides)))
+        cfg = compose("config", list(overrides), return_hydra_config=True)
+    HydraConfig.instance().set_config(cfg)  # for the ${hydra:...} labels
+    return resolve(cfg)
 
 
 def quoted(value: object) -> str:

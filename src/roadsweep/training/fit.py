@@ -76,7 +76,7 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
         "task",
         network=network,
         loss=build(config, "loss"),
-        augment=build(config, "augment") if config["augment"] else None,
+        augment=build(config, "augment"),
         optimizer=factory(config, "optimizer"),
         score=scorer.rows if scorer else None,
         compiled=compiled,

@@ -1,0 +1,5 @@
+# Steering: mirror half the windows, and change the light in half.
+defaults: [mirror, _self_]
+
+light:
+  _target_: roadsweep.tasks.augment.Relight

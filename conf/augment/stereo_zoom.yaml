@@ -1,0 +1,6 @@
+# Depth: as `stereo`, after zooming in on a random part of each pair.
+defaults: [stereo, _self_]
+
+zoom:
+  _target_: roadsweep.tasks.augment.ZoomPair
+  most: 1.2

@@ -1,0 +1,59 @@
+"""Steering from how the scene moves between frames."""
+
+import itertools
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from roadsweep.errors import ShapeError
+from roadsweep.networks.steering_layers import AngleHead, require_size
+
+CELL = 8  # input pixels a side of one flow vector
+SCALES = (1, 2, 4)  # a coarser copy of the frames sees faster motion
+DAMPING = 1e-5  # a cell with less gradient energy than this reads as still
+
+
+def cell_flow(grey: Tensor, cell: int) -> Tensor:
+    """Lucas and Kanade's optical flow between neighbouring frames (N, T, H, W), in pixels a frame.
+
+    Gives (N, 3 (T − 1), H / cell, W / cell): all the rightward flows, the downward flows, and how much texture they had.
+    """
+    middle = F.pad((grey[:, 1:] + grey[:, :-1]) / 2, (1, 1, 1, 1), mode="replicate")
+    dx = (middle[..., 1:-1, 2:] - middle[..., 1:-1, :-2]) / 2
+    dy = (middle[..., 2:, 1:-1] - middle[..., :-2, 1:-1]) / 2
+    dt = grey[:, 1:] - grey[:, :-1]
+    xx, yy, xy, xt, yt = (F.avg_pool2d(a * b, cell) for a, b in ((dx, dx), (dy, dy), (dx, dy), (dx, dt), (dy, dt)))
+    xx, yy = xx + DAMPING, yy + DAMPING
+    determinant = xx * yy - xy * xy
+    texture = (xx / DAMPING).log() / 4
+    return torch.cat([(xy * yt - yy * xt) / determinant, (xy * xt - xx * yt) / determinant, texture], 1)
+
+
+class MotionNet(nn.Module):
+    """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), through a fixed optical flow and a small CNN.
+
+    The CNN never sees the pictures, so it cannot learn the training drives by heart.
+    """
+
+    def __init__(self, height: int = 96, width: int = 160, frames: int = 3, maps: int = 32, layers: int = 3) -> None:
+        super().__init__()
+        require_size("MotionNet", height, width, frames, smallest=CELL)
+        if frames < 2:
+            raise ShapeError("MotionNet needs at least two frames. Raise model.frames.")
+        widths = [3 * len(SCALES) * (frames - 1) + 2, *[maps] * layers]
+        self.body = nn.Sequential()
+        for depth, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
+            convolution = nn.Conv2d(inputs, outputs, 3, stride=1 + (depth == 1), padding=1, bias=False)
+            self.body.extend([convolution, nn.BatchNorm2d(outputs), nn.ReLU()])
+        self.head = AngleHead(maps, maps)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        with torch.autocast(frames.device.type, enabled=False):  # gradients of a hundredth of a grey level matter
+            grey = sum(frames.unbind(2)) / 3
+            flow = torch.cat([cell_flow(F.avg_pool2d(grey, scale), CELL // scale) for scale in SCALES], 1)
+        # What a flow means depends on where in the picture it is.
+        axes = (torch.linspace(-1, 1, size, device=flow.device) for size in flow.shape[2:])
+        places = torch.stack(torch.meshgrid(*axes, indexing="ij")).expand(flow.shape[0], -1, -1, -1)
+        features = self.body(torch.cat([flow.clamp(-4, 4), places], 1)).float().mean((2, 3))
+        return self.head(features)
