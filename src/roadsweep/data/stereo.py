@@ -68,13 +68,13 @@ class StereoData:
     ) -> None:
         if not 0 < val_fraction <= 0.5 or max_val_pairs < 1:
             raise ConfigError("data.val_fraction must be above 0 and at most 0.5, and data.max_val_pairs at least 1.")
-        if synthetic and protocol == "kitti2015" and eval_root is None:
+        if synthetic and protocol and eval_root is None:
             eval_root = synthetic_eval_root()
         self.name, self.root, self.synthetic = name, root, synthetic
         self.batch_size, self.height, self.width = batch_size, height, width
         self.skip_damaged, self.hints = skip_damaged, hints
-        folders = (Path(path) if path else None for path in (eval_root, eval_list))
-        self.scoring = Scoring(protocol, next(folders), next(folders), focal_px, baseline_m, laser_cap_m, laser_crop)
+        test_root, test_list = (Path(path).expanduser() if path else None for path in (eval_root, eval_list))
+        self.scoring = Scoring(protocol, test_root, test_list, focal_px, baseline_m, laser_cap_m, laser_crop)
 
         self.pairs = list(source)
         self.faults: list[Fault] = []
@@ -209,7 +209,7 @@ class StereoData:
         if not (len(indices["train"]) and val.scenes) or (self.test_scenes and not test.scenes):
             raise DataError(f"Skipping the damage leaves a split empty. The first fault is {self.faults[0]}")
         if test.scenes:
-            copies = lookalike_frames(frames, test.frames)
+            copies = lookalike_frames(frames, self._stamp.key, test.frames)
             refuse_copies([(self._images[row], self.test_scenes[other].left) for row, other in copies])
         self.indices, self.test_scenes = indices | {"val": np.array(val.rows) // 2}, test.scenes
         return {"val": val, "test": test}

@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from roadsweep.data.cache import cached_array
 from roadsweep.data.stereo_scenes import LaserScene, Scene
 from roadsweep.data.stereo_split import spread
 from roadsweep.errors import DataError
-from roadsweep.formats.images import read_image
+from roadsweep.formats.images import fit_image, read_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.stereo.checks import Geometry
 
 CLIPS_CHECKED, PAIRS_CHECKED = 12, 24
-COPY_CORRELATION = 0.995
-_SKETCH = 16, 48  # pixels sampled from each frame, down and across
+COPY_CORRELATION = 0.998  # halved JPEG copies of KITTI frames score above 0.999, and other KITTI frames under 0.8
+_SKETCH = 24, 64  # the height and width at which frames are compared
+_CHUNK = 4096
 _COPIES_SHOWN = 10
 
 
@@ -65,15 +67,23 @@ def refuse_overlap(pairs: Sequence[StereoPair], scenes: Sequence[Scene]) -> None
     refuse_copies([files for files in suspects if filecmp.cmp(*files, shallow=False)])
 
 
-def lookalike_frames(training: np.ndarray, evaluation: np.ndarray) -> list[tuple[int, int]]:
-    """Rows of two (n, H, W, 3) arrays that show one picture, though it was resized or compressed again."""
-    steps = [max(1, size // cells) for size, cells in zip(training.shape[1:3], _SKETCH, strict=True)]
-    sketch = np.s_[:, :: steps[0], :: steps[1], 1]
-    nearest = (_detail(training[sketch]) @ _detail(evaluation[sketch]).T).argmax(axis=0).tolist()
+def lookalike_frames(training: np.ndarray, key: str, evaluation: np.ndarray) -> list[tuple[int, int]]:
+    """Rows of two (n, H, W, 3) arrays that show one picture, though it was resized or compressed again.
+
+    `key` names `training` in the cache, so that only the first trial of a sweep reads all of it.
+    """
+    sketches, _ = cached_array(
+        f"sketches {key} {training.shape}",
+        (len(training), *_SKETCH),
+        np.uint8,
+        lambda row: _sketch(training[row]),
+        "thumbnails",
+    )
+    wanted = _detail(np.stack([_sketch(frame) for frame in evaluation]))
     return [
-        (row, other)
-        for other, row in enumerate(nearest)
-        if np.vdot(*_detail(np.stack([training[row], evaluation[other]])[..., 1])) > COPY_CORRELATION
+        (start + row, other)
+        for start in range(0, len(sketches), _CHUNK)
+        for row, other in np.argwhere(_detail(sketches[start : start + _CHUNK]) @ wanted.T > COPY_CORRELATION).tolist()
     ]
 
 
@@ -84,6 +94,10 @@ def refuse_copies(copies: Sequence[tuple[Path, Path]]) -> None:
             f"The training pairs overlap the evaluation scenes in {len(copies)} image(s), such as:{lines}\n"
             "Take their clips out of data.root, or score on other scenes."
         )
+
+
+def _sketch(frame: np.ndarray) -> np.ndarray:
+    return fit_image(frame, *_SKETCH)[..., 1]
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:

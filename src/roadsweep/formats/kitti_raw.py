@@ -34,7 +34,7 @@ def read_kitti(
             "folder above the days. For a left and a right folder, use data=stereo_folder."
         )
     if pair_list is not None:
-        pairs = read_pair_list(root, Path(pair_list))
+        pairs = read_pair_list(root, Path(pair_list).expanduser())
         if protocol and (leaked := sorted({pair.clip for pair in pairs} & EVALUATION_DRIVES[protocol])):
             raise DataError(
                 f"{pair_list} overlaps the evaluation scenes of data.protocol={protocol}, which come from "

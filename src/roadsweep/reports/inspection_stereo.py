@@ -109,9 +109,9 @@ def _draw_corners(data: StereoData, figure: Figure) -> None:
     across, down = figure.subplots(1, 2, width_ratios=(2, 1))
     disparities = np.concatenate([geometry.disparities for geometry in data.geometries.values()])
     row_errors = np.concatenate([geometry.row_errors for geometry in data.geometries.values()])
-    across.hist(disparities.clip(-0.5, 0.5), 200, (-0.5, 0.5), histtype="stepfilled")
+    across.hist(disparities.clip(-0.5, 0.5), 200, range=(-0.5, 0.5), histtype="stepfilled")
     across.set(xlabel="disparity (fraction of the width)", ylabel="corners")
-    down.hist(row_errors.clip(0, 12), 13, (-0.5, 12.5))
+    down.hist(row_errors.clip(0, 12), 13, range=(-0.5, 12.5))
     down.set(xlabel="rows apart (12: or more)")
     for axes, limit in (across, 0), (across, MAX_DISPARITY), (down, MAX_ROW_ERROR_PX):
         axes.axvline(limit, color=INK, linestyle="dashed", linewidth=0.7)
