@@ -1,6 +1,7 @@
 """The `roadsweep` command's arguments. Each command imports what it needs only when it runs."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 COMMANDS = ("train", "resume", "report", "inspect", "evaluate", "predict", "export")
@@ -25,7 +26,44 @@ def parser() -> argparse.ArgumentParser:
     inspect.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training, such as data.crop_top=0.3")
     inspect.add_argument("--out", type=Path, default=Path("outputs/inspect"), help="default: %(default)s")
     inspect.set_defaults(run=_inspect)
+
+    _add_model_commands(commands.add_parser)
     return top
+
+
+def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    evaluate = add_command("evaluate", help="score a run on its test split, or on other data")
+    evaluate.add_argument("model", type=Path, metavar="RUN", help="a run's folder, or a sweep's for its winner")
+    evaluate.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="such as data=udacity data.root=DIR, or data.eval_root=DIR"
+    )
+    evaluate.add_argument("--split", choices=("test", "val", "all"), help="default: test; all for other steering data")
+    evaluate.add_argument("--out", type=Path, help="the folder to write to (default: one under RUN/evaluations)")
+    evaluate.set_defaults(run=_evaluate)
+
+    predict = add_command("predict", help="steering angles or depth maps for images, a recording or a video")
+    export = add_command("export", help="write one ONNX file that takes camera frames")
+    for command in (predict, export):
+        command.add_argument("model", type=Path, metavar="RUN", help="a run's or a sweep's folder, or a .ckpt file")
+        command.add_argument(
+            "--crop",
+            type=float,
+            nargs=2,
+            metavar=("TOP", "BOTTOM"),
+            help="steering: the shares of the height to cut off (default: as in training)",
+        )
+        command.add_argument("--post-processing", choices=("none", "flip", "edge_guided"), help="depth (default: none)")
+
+    predict.add_argument("input", type=Path, metavar="INPUT", help="an image, a folder of them, a recording or a video")
+    predict.add_argument("--video", action="store_true", help="steering: also an MP4 with the wheels and saliency")
+    predict.add_argument("--focal-px", type=float, help="depth: the focal length, in pixels of the input")
+    predict.add_argument("--baseline-m", type=float, help="depth: the distance between the cameras used in training")
+    predict.add_argument("--skip-damaged", action="store_true", help="leave out damaged frames instead of stopping")
+    predict.add_argument("--out", type=Path, help="the folder to write to (default: one under outputs/predict)")
+    predict.set_defaults(run=_predict)
+
+    export.add_argument("--out", type=Path, metavar="FILE", help="default: RUN/model.onnx, or beside the .ckpt")
+    export.set_defaults(run=_export)
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -45,3 +83,22 @@ def _inspect(options: argparse.Namespace) -> None:
     model = "vgg_aspp" if name in ("kitti", "stereo_folder") else "pilotnet"
     overrides = [f"model={model}", f"data={name}", f"data.root={quoted(options.data)}", *options.overrides]
     inspect_data(composed(overrides), options.out)
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    from roadsweep.commands.evaluate import evaluate
+
+    evaluate(options.model, options.overrides, options.split, options.out)
+
+
+def _predict(options: argparse.Namespace) -> None:
+    from roadsweep.commands.predict import predict
+
+    names = ("skip_damaged", "crop", "video", "post_processing", "focal_px", "baseline_m")
+    predict(options.model, options.input, options.out, **{name: getattr(options, name) for name in names})
+
+
+def _export(options: argparse.Namespace) -> None:
+    from roadsweep.commands.export import export
+
+    export(options.model, options.out, crop=options.crop, post_processing=options.post_processing)
