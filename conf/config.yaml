@@ -39,7 +39,7 @@ trainer:
   devices: 1 # more than one shares a single run through DDP
   precision: auto # bfloat16 where the hardware has it; 32 turns that off
   limit_train_batches: null # batches in an epoch: a count or a fraction
-  limit_val_batches: null # likewise while training; the final scores use every sample
+  limit_val_batches: null # likewise; the final validation scores then cover only these
   check_val_every_n_epoch: 1
   enable_progress_bar: true
 

@@ -5,6 +5,7 @@ import errno
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -66,8 +67,6 @@ def job(cfg: DictConfig) -> object:
         from roadsweep.sweeps.job import run_job
 
         return run_job(cfg)
-    if settings.sweeper.get("params"):
-        raise ConfigError("This is a sweep: add -m.")
 
     from roadsweep.runs.run import RunFolder
     from roadsweep.training import run
@@ -76,7 +75,14 @@ def job(cfg: DictConfig) -> object:
     from roadsweep.training.summary import closing_summary
 
     path = Path(settings.runtime.output_dir)
-    result = run.train(resolve(cfg), RunFolder(path))
+    try:
+        if settings.sweeper.get("params"):
+            raise ConfigError("This is a sweep: add -m.")
+        result = run.train(resolve(cfg), RunFolder(path))
+    except UserError:
+        with suppress(OSError):
+            path.rmdir()  # Hydra has just made it
+        raise
     if not is_follower():
         print(closing_summary(result, path))
         if result.status != "complete":

@@ -21,6 +21,13 @@ class Batch(NamedTuple):
     indices: NDArray[np.intp]  # of the samples in their split
 
 
+def limited(batches: int, limit: float | None) -> int:
+    """How many batches Lightning's `limit_*_batches` leaves: it is a count if whole, else a fraction."""
+    if limit is None:
+        return batches
+    return min(batches, limit) if isinstance(limit, int) else max(1, int(batches * limit))
+
+
 class _Gatherer:
     """Takes batches from a GPU's memory when the split fits there, else from the memory map."""
 

@@ -17,7 +17,7 @@ DAMPING = 1e-5  # a cell with less gradient energy than this reads as still
 def cell_flow(grey: Tensor, cell: int) -> Tensor:
     """Lucas and Kanade's optical flow between neighbouring frames (N, T, H, W), in pixels a frame.
 
-    Gives (N, 3 (T − 1), H / cell, W / cell): all the rightward flows, the downward flows, and how much texture they had.
+    Gives (N, 3 (T − 1), H / cell, W / cell): the rightward flows, the downward flows, and how much texture each had.
     """
     middle = F.pad((grey[:, 1:] + grey[:, :-1]) / 2, (1, 1, 1, 1), mode="replicate")
     dx = (middle[..., 1:-1, 2:] - middle[..., 1:-1, :-2]) / 2

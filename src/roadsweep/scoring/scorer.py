@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from roadsweep.data.batches import Batch, OrderedBatches
+from roadsweep.data.batches import Batch, OrderedBatches, limited
 from roadsweep.data.samples import Samples
 
 
@@ -49,7 +50,8 @@ class Scorer(ABC):
         """An RGB picture of how training is going."""
         return None
 
-    def all_rows(self, network: nn.Module) -> pd.DataFrame:
+    def all_rows(self, network: nn.Module, limit: float | None = None) -> pd.DataFrame:
+        """`limit` is a count or a fraction of the batches, as in Lightning."""
         batches = OrderedBatches(self.samples, self.batch_size, next(network.parameters()).device)
         with exact_inference():
-            return pd.concat([self.rows(network, batch) for batch in batches])
+            return pd.concat([self.rows(network, batch) for batch in islice(batches, limited(len(batches), limit))])

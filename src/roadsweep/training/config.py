@@ -27,7 +27,7 @@ _KEYS = {
     *("seed", "patience", "test", "retrain", "measure_latency", "compile", "cuda_graph"),
     *("task_name", "model_name", "experiment_name"),
 }
-_PATHS = ("root", "eval_root")
+_PATHS = ("data.root", "data.eval_root", "data.eval_list", "data.source.pair_list")
 # Changing these does not change what a run computes, so they may differ when it continues.
 _INCIDENTAL = ("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator")
 
@@ -56,6 +56,11 @@ _RULES: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
         ("optimizer.lr", "loss.alpha_ap", "loss.alpha_ds", "loss.alpha_lr", "checkpoint.every_seconds"),
         _number,
         "a number from 0",
+    ),
+    (
+        ("trainer.limit_train_batches", "trainer.limit_val_batches", "trainer.limit_test_batches"),
+        lambda value: value is None or _whole(1)(value) or (type(value) is float and 0 < value <= 1),
+        "a count from 1, a fraction, or null (retrain=true trains without validation, test=false without a test)",
     ),
     (("test", "retrain", "measure_latency", "cuda_graph"), lambda value: type(value) is bool, "true or false"),
     (("compile",), lambda value: value in (True, False, "auto"), "auto, true or false"),
@@ -90,19 +95,24 @@ def resolve(cfg: DictConfig) -> Config:
             raise ConfigError(f"data={cfg.data.name} needs its folder: add data.root=DIR.")
         with read_write(cfg):
             for key in _PATHS:
-                if cfg.data.get(key) is not None:
+                if (path := OmegaConf.select(cfg, key)) is not None:
                     if cfg.data.synthetic:
                         raise ConfigError(
-                            f"data={cfg.data.name} is generated, so it takes no data.{key}. "
+                            f"data={cfg.data.name} is generated, so it takes no {key}. "
                             "Add data= with your recordings' format; --help lists them."
                         )
-                    cfg.data[key] = str(Path(str(cfg.data[key])).expanduser().resolve())
+                    OmegaConf.update(cfg, key, str(Path(str(path)).expanduser().resolve()))
         if missing := sorted(OmegaConf.missing_keys(cfg)):
             raise ConfigError(f"Add a value for: {', '.join(missing)}.")
         config: Any = OmegaConf.to_container(cfg, resolve=True)
     except OmegaConfBaseException as error:
         raise ConfigError(str(error)) from error
     values = dict(flattened(config))
+    for side in ("height", "width"):
+        if values.get(f"model.{side}", values[f"data.{side}"]) != values[f"data.{side}"]:
+            raise ConfigError(f"model.{side} follows the data. Set data.{side} instead.")
+    if values.get("data.frames") != values.get("model.frames", values.get("data.frames")):
+        raise ConfigError("data.frames follows the model. Set model.frames instead.")
     for keys, accepts, expected in _RULES:
         for key in keys:
             if key in values and not accepts(values[key]):
@@ -114,12 +124,9 @@ def differences(stored: Config, new: Config) -> list[str]:
     """The settings that would change a run's result. Moved data is judged by its fingerprint instead."""
 
     def settings(config: Config) -> Config:
-        places = [config["data"][key] for key in _PATHS if config["data"].get(key)]
-        return {
-            key: "a data folder" if value in places else value
-            for key, value in flattened(config)
-            if not key.startswith(_INCIDENTAL)
-        }
+        values = {key: value for key, value in flattened(config) if not key.startswith(_INCIDENTAL)}
+        places = [values[key] for key in _PATHS if values.get(key)]
+        return {key: "a path" if value in places else value for key, value in values.items()}
 
     before, after = settings(stored), settings(new)
     return [

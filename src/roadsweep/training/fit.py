@@ -11,7 +11,6 @@ from pytorch_lightning import Callback, seed_everything
 from torch import nn
 
 from roadsweep.data.module import SamplesModule
-from roadsweep.data.samples import Samples
 from roadsweep.runs.files import atomic, write_table
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.wandb_run import wandb_run
@@ -19,6 +18,7 @@ from roadsweep.scoring.scorer import Scorer
 from roadsweep.training import hardware
 from roadsweep.training.budget import Budget
 from roadsweep.training.checkpoint import UNITS, Card
+from roadsweep.training.compilation import should_compile
 from roadsweep.training.config import Config, build, factory
 from roadsweep.training.console import quieten_lightning
 from roadsweep.training.processes import is_follower
@@ -26,13 +26,10 @@ from roadsweep.training.progress import Progress, Speedometer
 from roadsweep.training.recorder import Recorder, Row
 from roadsweep.training.resume import CheckpointFiles, Interrupted, SaveLast
 from roadsweep.training.scores import SCORERS, record_scores
-from roadsweep.training.trainer import Limits, limits_of, make_trainer
+from roadsweep.training.trainer import limits_of, make_trainer
 from roadsweep.training.trial import TrialContext
 
 log = logging.getLogger(__name__)
-
-# Input pixels a second, roughly, for guessing the length of a run that only time limits.
-_TYPICAL_PIXEL_RATE = {"cpu": 1e6, "cuda": 1e8}
 
 
 def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: TrialContext | None) -> None:
@@ -68,9 +65,6 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
     unvalidated = {"limit_val_batches": 0} if scorer is None else {}
     trainer = make_trainer({**settings, **unvalidated}, folder.path, callbacks, CheckpointFiles(card))
 
-    compiled = config["compile"]
-    if compiled == "auto":
-        compiled = hardware.worth_compiling(device, _pixels(samples, data.batch_size, limits, device))
     task = build(
         config,
         "task",
@@ -79,7 +73,7 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
         augment=build(config, "augment"),
         optimizer=factory(config, "optimizer"),
         score=scorer.rows if scorer else None,
-        compiled=compiled,
+        compiled=should_compile(config, samples),
         # A replayed graph overwrites the gradients that DDP and accumulation would add to.
         cuda_graph=config["cuda_graph"]
         and device == "cuda"
@@ -110,9 +104,9 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
             raise KeyboardInterrupt from None
         finally:
             result.epochs, result.seconds = int(recorder.rows[-1]["epoch"]) if recorder.rows else 0, budget.seconds
+            result.train_samples_per_second = speedometer.samples_per_second
         if is_follower():
             return
-        result.train_samples_per_second = speedometer.samples_per_second
         if config["retrain"]:
             result.samples.update(train=len(samples), val=0)
         _conclude(result, recorder)
@@ -120,13 +114,6 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
             record_scores(config, data, folder, result, trainer.strategy.root_device)
         if tracker is not None:
             tracker.summary.update({**result.metrics, "status": result.status, "best_epoch": result.best_epoch})
-
-
-def _pixels(samples: Samples, batch_size: int, limits: Limits, device: str) -> float:
-    """About how many input pixels the run will train on."""
-    count = min((limits.epochs or math.inf) * len(samples), (limits.steps or math.inf) * batch_size)
-    by_time = (limits.seconds or math.inf) * _TYPICAL_PIXEL_RATE.get(device, 0)
-    return min(count * samples.rows.shape[1] * math.prod(samples.frames.shape[1:3]), by_time)
 
 
 def _log_row(folder: RunFolder, tracker: Any, scorer: Scorer | None, network: nn.Module, rows: list[Row]) -> None:

@@ -1,17 +1,12 @@
 """The fast defaults for the machine at hand."""
 
 import ctypes
-import os
 import platform
-import shutil
 
 import torch
 
 # glibc's mallopt parameters.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
-# Input pixels over a whole run beyond which compiling repays its cost.
-_COMPILE_FROM = {"cpu": 2e9, "cuda": 1e10}
 
 
 def device_type(accelerator: str) -> str:
@@ -28,11 +23,6 @@ def fast_precision(device: str) -> str:
     else:
         native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bf16-mixed" if native else "32-true"
-
-
-def worth_compiling(device: str, pixels: float) -> bool:
-    """Decided from the settings, never from a clock, so that a resumed run computes the same numbers."""
-    return pixels >= _COMPILE_FROM.get(device, float("inf")) and shutil.which(os.environ.get("CXX", "g++")) is not None
 
 
 def reuse_freed_memory() -> None:

@@ -22,6 +22,7 @@ class Limits:
     epochs: int | None
     steps: int | None
     seconds: float | None
+    batches: float | None  # in an epoch: a count or a fraction
 
 
 def limits_of(settings: dict[str, Any]) -> Limits:
@@ -32,8 +33,8 @@ def limits_of(settings: dict[str, Any]) -> Limits:
         seconds = None if time is None else Timer(time if isinstance(time, dict) else str(time)).time_remaining()
     except (MisconfigurationException, TypeError):
         raise ConfigError(f"trainer.max_time must be DD:HH:MM:SS, such as 00:00:20:00, not {time!r}.") from None
-    limits = Limits(settings["max_epochs"], None if steps == -1 else steps, seconds)
-    if limits == Limits(None, None, None):
+    limits = Limits(settings["max_epochs"], None if steps == -1 else steps, seconds, settings["limit_train_batches"])
+    if not (limits.epochs or limits.steps or limits.seconds):
         raise ConfigError("Set one of trainer.max_epochs, trainer.max_steps and trainer.max_time.")
     return limits
 

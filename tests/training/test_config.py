@@ -1,0 +1,33 @@
+import pytest
+
+from roadsweep.training.composition import composed, config_dir
+from roadsweep.training.config import differences
+
+STEERING = ["sullychen", "udacity", "udacity_sim", "donkey", "synthetic_road"]
+DEPTH = ["kitti", "stereo_folder", "synthetic_stereo"]
+
+
+@pytest.mark.parametrize("experiment", sorted(path.stem for path in (config_dir() / "experiment").iterdir()))
+def test_each_preset_takes_any_data_of_its_task(experiment):
+    for name in DEPTH if experiment.startswith("depth") else STEERING:
+        root = [] if name.startswith("synthetic") else ["data.root=."]
+        config = composed([f"experiment={experiment}", f"data={name}", *root])
+        assert (config["data"]["name"], config["experiment_name"]) == (name, experiment)
+
+
+def test_a_depth_model_brings_its_task():
+    config = composed(["model=vgg"])
+    assert (config["data"]["name"], config["optimizer"]["lr"]) == ("synthetic_stereo", 1e-4)
+    assert config["loss"]["vertical_smoothness"] is True
+
+
+def test_the_depth_paper_keeps_the_references_form():
+    config = composed(["experiment=depth_grid", "data.root=."])
+    assert (config["data"]["name"], config["data"]["height"], config["data"]["batch_size"]) == ("kitti", 256, 8)
+    assert (config["loss"]["vertical_smoothness"], config["checkpoint"]["keep"]) == (False, "final")
+
+
+def test_only_settings_that_change_results_are_differences():
+    before = composed(["data=udacity", "data.root=here"])
+    after = composed(["data=udacity", "data.root=there", "logger=csv", "seed=1"])
+    assert differences(before, after) == ["seed: 0 → 1"]

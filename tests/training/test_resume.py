@@ -1,0 +1,70 @@
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from roadsweep.runs.run import RunFolder
+from roadsweep.training.checkpoint import read_checkpoint
+from tests.training.runs import CHECKOUT, EVENTFUL, command, outcome, run
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["schedule=cosine", "trainer.max_steps=27"],
+        ["retrain=true"],
+        ["+trainer.val_check_interval=5", "patience=1", "optimizer.lr=0.3"],
+        ["+trainer.accumulate_grad_batches=3", "trainer.check_val_every_n_epoch=2"],
+    ],
+    ids=" ".join,
+)
+def test_a_run_stopped_again_and_again_ends_as_one_that_was_not(tmp_path, monkeypatch, settings):
+    run(tmp_path / "whole", *EVENTFUL, *settings)
+    statuses = []
+    for step, name in ((1, "SIGINT"), (5, "SIGTERM"), (9, "SIGINT"), (10, "SIGTERM"), (13, "SIGTERM"), (27, "SIGINT")):
+        monkeypatch.setenv("EVENT", f"{name} {step}")
+        statuses.append(run(tmp_path / "stopped", *EVENTFUL, *settings).status)
+    monkeypatch.delenv("EVENT")
+    run(tmp_path / "stopped", *EVENTFUL, *settings)
+    assert statuses.count("interrupted") >= 3
+    assert outcome(tmp_path / "stopped") == outcome(tmp_path / "whole")
+
+
+def test_the_clock_writes_checkpoints_inside_an_epoch(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVENT", "exception 15")
+    run(tmp_path, *EVENTFUL, "checkpoint.every_seconds=0")
+    assert read_checkpoint(RunFolder(tmp_path).last_checkpoint)["global_step"] == 14
+
+
+def test_a_real_process_killed_at_random_moments(tmp_path):
+    settings, folder = [*EVENTFUL, "trainer.max_epochs=30", "patience=null"], RunFolder(tmp_path / "killed")
+    run(tmp_path / "whole", *settings)
+    line = [sys.executable, "train.py", *settings, "checkpoint.every_seconds=0", f"hydra.run.dir={folder.path}"]
+    moments = random.Random(0)
+    for number, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 130)):
+        with subprocess.Popen(line, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as process:
+            next(text for text in process.stdout if text.startswith("epoch"))
+            time.sleep(moments.uniform(0, 0.3))
+            process.send_signal(number)
+            process.communicate()
+        assert (process.returncode, folder.read().status) == (status, "interrupted")
+    assert command("resume", folder.path, cwd=tmp_path).returncode == 0
+    assert outcome(folder.path) == outcome(tmp_path / "whole")
+
+
+def test_two_processes_share_a_run_and_score_each_sample_once(tmp_path):
+    arguments = ["train", *EVENTFUL, "trainer.devices=2", f"hydra.run.dir={tmp_path}"]
+    stopped = command(*arguments, env={**os.environ, "EVENT": "SIGTERM 7"})
+    assert stopped.returncode == 130, stopped.stderr
+    finished = command(*arguments)
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.count("Run folder") == 1
+    _, metrics, best_epoch, curves = outcome(tmp_path)
+    assert curves["step"] == [5, 10, 15]
+    # The curves come from two processes, with three batches between them; the final scores from one.
+    for name in ("val/mse", "val/std_ae", "val/constant_mse"):
+        assert curves[name][best_epoch - 1] == metrics[name]
