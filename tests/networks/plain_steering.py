@@ -40,7 +40,7 @@ def st_lstm(network, frames):
     for layer in network.lstms:
         norm = layer.norm
         values = (value.view(-1) for value in (norm.running_mean, norm.running_var, norm.weight, norm.bias))
-        clip = functional.batch_norm(conv_lstm(layer, clip), *values, training=network.training)
+        clip = functional.batch_norm(conv_lstm(layer, clip), *values, training=network.training, momentum=0.1)
     convolution = network.pooled_conv3d.convolution
     clip = functional.conv3d(clip, convolution.weight, convolution.bias, padding=1).relu()
     return head(network, functional.max_pool3d(clip, (min(2, clip.shape[2]), 2, 2)).transpose(1, 2))
@@ -54,14 +54,18 @@ def assert_same_step(network, plain, frames):
         angles = forward(twin, frames)
         (angles - torch.arange(len(frames))).square().mean().backward()
         gradients = {name: parameter.grad for name, parameter in twin.named_parameters()}
-        results.append({"angles": angles.detach(), **gradients, **dict(twin.named_buffers())})
+        statistics = {name: buffer for name, buffer in twin.named_buffers() if "running" in name}
+        results.append({"angles": angles.detach(), **gradients, **statistics})
     for name, expected in results[1].items():
         assert (results[0][name] - expected).abs().max() <= 1e-4 * expected.abs().max() + 1e-5, name
 
 
 def scrambled(network):
-    """With no weight at 0 or 1, where a wrong formula could hide."""
+    """With no weight at 0 or 1, where a wrong formula could hide, and as if many steps old."""
     with torch.no_grad():
         for parameter in network.parameters():
             parameter += 0.05 * torch.randn_like(parameter)
+        for name, buffer in network.named_buffers():
+            if name.endswith("batches_seen"):
+                buffer.fill_(100)
     return network

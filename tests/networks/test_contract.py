@@ -89,9 +89,9 @@ def test_state_dict_holds_everything(case, network, batch):
 
 
 def test_bfloat16_autocast_gives_unrounded_float32(network, batch):
-    exact = outputs(network.eval(), batch[:1])
+    exact = outputs(network.eval(), batch[:2])
     with torch.autocast("cpu", torch.bfloat16):
-        mixed = outputs(network, batch[:1])
+        mixed = outputs(network, batch[:2])
     torch.testing.assert_close(mixed, exact, atol=0.02, rtol=0.05)
     assert all((output != output.bfloat16()).any() for output in mixed)
 

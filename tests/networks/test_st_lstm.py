@@ -48,6 +48,13 @@ def test_equals_the_plain_formula(samples, size, maps, options, training):
     plain.assert_same_step(network, plain.st_lstm, torch.rand(samples, frames, 3, height, width))
 
 
+@torch.no_grad()
+def test_evaluation_agrees_with_training_after_one_batch():
+    torch.manual_seed(0)
+    network, frames = StLstm(16, 48, dropout=0), torch.rand(8, 3, 3, 16, 48)
+    torch.testing.assert_close(network(frames), network.eval()(frames), atol=1e-5, rtol=0)
+
+
 def test_the_layout_used_on_a_gpu_gives_the_same_results(monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setattr(StLstm, "_arrange", lambda _, frame: frame.contiguous(memory_format=torch.channels_last))

@@ -52,7 +52,11 @@ class ConvLstm(nn.Module):
 
 
 class DeferredBatchNorm(nn.Module):
-    """`nn.BatchNorm3d`, returning the scale and shift that it would apply."""
+    """`nn.BatchNorm3d`, returning the scale and shift that it would apply.
+
+    The running statistics start as a plain average. Hidden states vary so little that what remained of an initial
+    variance of 1 would spoil validation for the first hundred steps.
+    """
 
     EPSILON = 1e-5
     MOMENTUM = 0.1
@@ -63,14 +67,16 @@ class DeferredBatchNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(maps, 1, 1))
         self.running_mean = nn.Buffer(torch.zeros(maps, 1, 1))
         self.running_var = nn.Buffer(torch.ones(maps, 1, 1))
+        self.batches_seen = nn.Buffer(torch.tensor(0))
 
     def forward(self, sums: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """`sums` holds each channel's sum of `count` values, and of their squares."""
         if self.training:
             mean, mean_square = sums / count
             variance = (mean_square - mean.square()).clamp(min=0)
-            self.running_mean.lerp_(mean.detach(), self.MOMENTUM)
-            self.running_var.lerp_(variance.detach() * (count / (count - 1)), self.MOMENTUM)
+            momentum = self.batches_seen.add_(1).reciprocal().clamp(min=self.MOMENTUM)
+            self.running_mean.lerp_(mean.detach(), momentum)
+            self.running_var.lerp_(variance.detach() * (count / (count - 1)), momentum)
         else:
             mean, variance = self.running_mean, self.running_var
         scale = self.weight * (variance + self.EPSILON).rsqrt()

@@ -55,10 +55,11 @@ class StLstm(nn.Module):
         self.lstms = nn.Sequential(
             *(ConvLstm(*pair, kernel_size, peepholes) for pair in itertools.pairwise((3, *maps)))
         )
+        nn.init.constant_(self.lstms[-1].norm.weight, 0.1)  # small features, lest Adam's first steps silence the head
         self.pooled_conv3d = PooledConv3d(maps[-1], conv3d_maps)
         features = conv3d_maps * max(1, frames // 2) * (rows // 2) * (columns // 2)
         self.head = AngleHead(features, dense, dropout=dropout)
-        initialise(self)
+        initialise(self, self.head)
 
     def forward(self, frames: Tensor) -> Tensor:
         """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
