@@ -39,3 +39,12 @@ def test_starts_from_glorot_weights_and_zero_biases():
 def test_a_bad_size_says_what_to_set():
     with pytest.raises(ShapeError, match=r"VggAspp cannot take 64×100 .* data\.height and data\.width .* of 32"):
         VggAspp()(torch.zeros(1, 3, 64, 100))
+
+
+@torch.no_grad()
+def test_exports_with_a_dynamic_batch_and_direct_convolutions():
+    torch.manual_seed(0)
+    network, images = VggAspp().eval(), torch.rand(3, 3, 64, 64)
+    program = torch.export.export(network, (images[:2],), dynamic_shapes=[{0: torch.export.Dim("batch")}])
+    assert "embedding_bag" not in str(program.graph)
+    torch.testing.assert_close(program.module()(images), network(images))

@@ -50,3 +50,11 @@ def test_autocast_changes_nothing(inputs):
     with torch.autocast("cpu", torch.bfloat16):
         mixed = StereoLoss()(*inputs)
     torch.testing.assert_close(mixed, StereoLoss()(*inputs), rtol=0, atol=0)
+
+
+def test_compiles_as_one_graph_with_the_same_gradients(inputs):
+    disparities, left, right = inputs
+    traced = torch.compile(StereoLoss(), backend="aot_eager", fullgraph=True)  # generating code would take a minute
+    plain.assert_same(
+        traced(disparities[:1], left, right).total, StereoLoss()(disparities[:1], left, right).total, disparities[:1]
+    )

@@ -1,5 +1,6 @@
 """The decoder that every depth network shares: features in, disparities out."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -25,8 +26,14 @@ def check_size(network: nn.Module, images: Tensor, multiple: int) -> None:
 class DisparityHead(nn.Conv2d):
     """The left and right views' disparities, in float32: bfloat16 would round them to about a pixel."""
 
+    bias: nn.Parameter
+
     def __init__(self, inputs: int) -> None:
         super().__init__(inputs, 2, 3, padding=1)
+
+    def start_near(self, disparity: float) -> None:
+        nn.init.normal_(self.weight, std=1e-3)
+        nn.init.constant_(self.bias, math.log(disparity / (MAX_DISPARITY - disparity)))
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
@@ -71,6 +78,6 @@ class DisparityDecoder(nn.Module):
             if disparities:
                 joined.append(F.interpolate(disparities[0], scale_factor=2.0))
             x = level(x, joined)
-            if level.head is not None:
+            if isinstance(level.head, DisparityHead):
                 disparities.insert(0, level.head(x))
         return disparities

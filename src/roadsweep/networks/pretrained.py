@@ -1,5 +1,7 @@
 """ImageNet encoders from timm."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +24,7 @@ class PretrainedEncoder(nn.Module):
         import timm
 
         try:
-            self.body = timm.create_model(name, pretrained=pretrained, features_only=True)
+            body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
         except OSError as error:
             raise ConfigError(
                 f"Cannot fetch the encoder {name}: {error}\n"
@@ -33,11 +35,12 @@ class PretrainedEncoder(nn.Module):
                 f"Cannot build the encoder {name}: {error}\n"
                 "Name one of timm.list_models(pretrained=True), such as resnet18.a1_in1k."
             ) from error
-        adopt_convolutions(self.body)
-        self.channels: list[int] = self.body.feature_info.channels()
-        self.strides: list[int] = self.body.feature_info.reduction()
+        adopt_convolutions(body)
+        self.body = body
+        self.channels: list[int] = body.feature_info.channels()
+        self.strides: list[int] = body.feature_info.reduction()
         for statistic in ("mean", "std"):
-            self.register_buffer(statistic, torch.tensor(self.body.pretrained_cfg[statistic]).view(3, 1, 1))
+            self.register_buffer(statistic, torch.tensor(body.pretrained_cfg[statistic]).view(3, 1, 1))
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.body((images - self.mean) / self.std)

@@ -1,6 +1,5 @@
 """A depth network that starts from an ImageNet encoder."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -42,8 +41,7 @@ class ResnetDepth(nn.Module):
         self.decoder = DisparityDecoder(self.encoder.channels, widths, heads=3)
         for layer in self.decoder.modules():
             if isinstance(layer, DisparityHead):
-                nn.init.normal_(layer.weight, std=1e-3)
-                nn.init.constant_(layer.bias, math.log(initial_disparity / (MAX_DISPARITY - initial_disparity)))
+                layer.start_near(initial_disparity)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> list[Tensor]:

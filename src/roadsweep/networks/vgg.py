@@ -47,10 +47,11 @@ class VggDepth(nn.Module):
         super().__init__()
         self.encoder = nn.ModuleList(stages)
         self.decoder = DisparityDecoder(channels, widths, heads=4)
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
-                nn.init.xavier_uniform_(layer.weight)
-                nn.init.zeros_(layer.bias)
+        for name, parameter in self.named_parameters():
+            if name.endswith("bias"):
+                nn.init.zeros_(parameter)
+            else:
+                nn.init.xavier_uniform_(parameter)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> list[Tensor]:
