@@ -1,0 +1,1 @@
+"""roadsweep's sweepers, as Hydra finds them."""

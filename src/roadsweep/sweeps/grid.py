@@ -1,0 +1,102 @@
+"""A grid: every combination of the swept values, once for each seed."""
+
+import itertools
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from roadsweep.errors import ConfigError
+from roadsweep.runs.sweep import Sweep, Trial
+from roadsweep.sweeps.driver import Driver
+from roadsweep.sweeps.request import MAX_VALUES, values_of
+from roadsweep.sweeps.summary import close
+from roadsweep.training.config import Config, differences, monitor_of
+
+_MAX_NAME_LENGTH = 80
+
+
+@dataclass
+class _Cell:
+    params: dict[str, Any]
+    config: Config
+    stored: Trial | None = None  # the folder's trial with this config
+
+
+def run_grid(driver: Driver, max_batch_size: int | None) -> None:
+    if max_batch_size is not None and max_batch_size < 1:
+        raise ConfigError(f"hydra.sweeper.max_batch_size is at least 1, or null, not {max_batch_size}.")
+    cells = _cells(driver)
+    first = cells[0].config
+    monitors = {monitor_of(cell.config) for cell in cells}
+    if len(monitors) > 1:
+        raise ConfigError(f"These cells are scored by {' and '.join(sorted(monitors))}. Run a sweep for each task.")
+    for cell in cells:
+        driver.fingerprint(cell.config)
+
+    seeds = driver.request.seeds or [first["seed"]]
+    if driver.stored:
+        _match_stored(driver, driver.stored, cells, seeds)
+        seeds = list(dict.fromkeys([*driver.stored.seeds, *seeds]))
+    sweep = Sweep(
+        name=driver.name(first, "grid"),
+        kind="grid",
+        overrides=driver.request.shared,
+        seeds=seeds,
+        objectives=[*monitors],
+        space=driver.request.expressions,
+        trials=_trials(cells, seeds, driver.default_config()),
+    )
+    with driver.working_on(sweep, total=len(cells)) as progress:
+        driver.train(sweep, progress, extra=lambda _: (), batch_size=max_batch_size)
+        close(driver, sweep, progress.standings())
+
+
+def _cells(driver: Driver) -> list[_Cell]:
+    """One for each distinct config."""
+    axes = {key: values_of(override) for key, override in driver.request.swept.items()}
+    if (count := math.prod(map(len, axes.values()))) > MAX_VALUES:
+        raise ConfigError(f"This grid has {count:,} cells, and the limit is {MAX_VALUES:,}. Try hydra/sweeper=gp.")
+    cells: dict[str, _Cell] = {}
+    for values in itertools.product(*axes.values()):
+        params = dict(zip(axes, values, strict=True))
+        config = driver.config_of(params)
+        cells.setdefault(json.dumps(config, sort_keys=True), _Cell(params, config))
+    return list(cells.values())
+
+
+def _match_stored(driver: Driver, stored: Sweep, cells: list[_Cell], seeds: list[int]) -> None:
+    """Find the cell of each trial that has started, by its config. A grid may grow, but not change."""
+    if stored.kind != "grid":
+        driver.refuse(["hydra/sweeper: gp → basic"])
+    if not set(stored.seeds) <= set(seeds):
+        driver.refuse([f"seed: {stored.seeds} → {seeds}"])
+    for trial in stored.trials:
+        if result := driver.first_result(trial):
+            found = []
+            for cell in sorted(cells, key=lambda cell: cell.params != trial.params):  # the likely one first
+                if not (changes := driver.changes(result, cell.config)):
+                    cell.stored = trial
+                    break
+                found.append(changes)
+            else:
+                driver.refuse(min(found, key=len))
+
+
+def _trials(cells: list[_Cell], seeds: list[int], default: Config | None) -> list[Trial]:
+    taken = {cell.stored.number for cell in cells if cell.stored}
+    free = (number for number in itertools.count() if number not in taken)
+    trials = []
+    for cell in cells:
+        number, runs = (cell.stored.number, cell.stored.runs) if cell.stored else (next(free), [])
+        runs = [*runs, *(f"{_stem(number, cell.params)}-seed{seed}" for seed in seeds[len(runs) :])]
+        is_default = default is not None and not differences(default, cell.config)
+        trials.append(Trial(number, cell.params, runs, is_default=is_default))
+    return sorted(trials, key=lambda trial: trial.number)
+
+
+def _stem(number: int, params: dict[str, Any]) -> str:
+    """Such as `003-model_jnet-lr_0.001`: safe in a path, a shell and a Hydra override."""
+    words = [f"{number:03d}", *(f"{key.rpartition('.')[2]}_{value}" for key, value in params.items())]
+    return re.sub(r"[^\w.-]+", "_", "-".join(words), flags=re.ASCII)[:_MAX_NAME_LENGTH]

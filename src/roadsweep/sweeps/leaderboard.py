@@ -1,0 +1,63 @@
+"""A finished sweep's best trials as console text, beside the constant predictor."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from roadsweep.runs.run import constant_of
+from roadsweep.runs.standings import Standing, ranked
+from roadsweep.runs.sweep import Sweep
+from roadsweep.sweeps.progress import label_of
+
+_LENGTH = 10  # trials of a search; a grid shows up to twice as many
+_DEPTH_METRICS = ("abs_rel", "sq_rel", "rms", "log_rms", "d1_all", "a1", "a2", "a3")
+_POST_PROCESSINGS = {"none": "test/", "flip": "test/flip/", "edge_guided": "test/edge_guided/"}
+
+
+def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
+    objective = sweep.objectives[0]
+    complete = [one for one in standings if one.status == "complete"]
+    leaders = ranked(sweep, standings) or [one for one in complete if one.trial.role == "trial"]
+    leaders = leaders[: _LENGTH if sweep.kind == "gp" else 2 * _LENGTH]
+    extras = [one for one in complete if one.trial.role != "trial"]
+
+    tested = objective.replace("val/", "test/")
+    scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
+    rows = [_names(sweep, one) | {name: one.metrics.get(name) for name in scores} for one in leaders + extras]
+    seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
+    lines = [f"Leaderboard by {objective}{seeds}", _table(rows)]
+
+    _, result = leaders[0].runs[0]
+    if result.task == "depth":
+        lines.append(f"The winner is chosen on validation, against {result.data['validation_reference']}.")
+        if scored := [one for one in leaders + extras if "test/abs_rel" in one.metrics]:
+            lines += ["", "Test scores", _table(_depth_rows(sweep, scored))]
+    return lines
+
+
+def _names(sweep: Sweep, standing: Standing) -> dict[str, Any]:
+    trial = standing.trial
+    label = label_of(trial) if trial.role == "trial" else trial.role
+    return {"trial": label} | {key: str(trial.params[key]) if key in trial.params else None for key in sweep.space}
+
+
+def _depth_rows(sweep: Sweep, standings: Sequence[Standing]) -> list[dict[str, Any]]:
+    def scores(standing: Standing, prefix: str) -> dict[str, Any]:
+        return {name: standing.metrics.get(prefix + name) for name in _DEPTH_METRICS}
+
+    rows = [
+        _names(sweep, standing) | {"post-processing": name} | scores(standing, prefix)
+        for standing in standings
+        for name, prefix in _POST_PROCESSINGS.items()
+    ]
+    return [*rows, {"trial": "constant"} | scores(standings[0], "test/constant_")]
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    import pandas as pd  # half a second that a mistaken command should not pay
+
+    def cell(value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        return "" if pd.isna(value) else f"{value:.0f}" if value >= 1e4 else f"{value:.4g}"
+
+    return str(pd.DataFrame(rows).dropna(axis="columns", how="all").map(cell).to_string(index=False))

@@ -1,0 +1,136 @@
+"""How far a sweep has come: a console line for each finished trial, and `trials.csv`."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from roadsweep.runs.files import write_table
+from roadsweep.runs.standings import Standing, ranked, standing_of
+from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
+from roadsweep.training.console import duration
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.5
+
+
+class Progress:
+    def __init__(self, folder: SweepFolder, sweep: Sweep, total: int, width: int) -> None:
+        """`total` is the number of trials that the sweep is to have, and `width` of runs side by side."""
+        self._folder, self._sweep, self._total, self._width = folder, sweep, total, width
+        self._standings: dict[tuple[str, str | None, int], Standing] = {}
+        self._kept = self._count_settled()
+        self._start = time.monotonic()
+        kept = f", of which {self._kept} had finished" if self._kept else ""
+        log.info(f"Sweep of {total} trials in {folder.path}{kept}")
+
+    def standing(self, trial: Trial) -> Standing:
+        """As of the last refresh."""
+        if _identity(trial) not in self._standings:
+            self._standings[_identity(trial)] = standing_of(self._folder, trial)
+        return self._standings[_identity(trial)]
+
+    def standings(self) -> list[Standing]:
+        return [self.standing(trial) for trial in self._sweep.trials]
+
+    def due(self, trial: Trial) -> list[str]:
+        """The trial's runs that should train next."""
+        statuses = {run.path: result.status for run, result in self.standing(trial).runs}
+        status_of = {run: statuses.get(self._folder.path / run, "interrupted") for run in trial.runs}
+        # Where a trial can be pruned, its other seeds wait for the first, and are saved unless that completes.
+        undecided = self._sweep.may_prune(trial) and status_of[trial.runs[0]] != "complete"
+        return [run for run in trial.runs[: 1 if undecided else None] if status_of[run] == "interrupted"]
+
+    def refresh(self) -> None:
+        changed = False
+        for trial in filter(self.due, self._sweep.trials):
+            before = self.standing(trial)
+            after = self._standings[_identity(trial)] = standing_of(self._folder, trial)
+            changed |= (before.status, len(before.runs)) != (after.status, len(after.runs))
+            if not self.due(trial):
+                changed = True
+                log.info(self._line(after))
+        if changed:
+            self.write_table()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Keep refreshing during the block: a launcher says nothing until its whole batch has ended."""
+        ended = threading.Event()
+
+        def watch() -> None:
+            while not ended.wait(_WATCH_SECONDS):
+                with suppress(OSError):  # a full disk stops the runs too, and they report it
+                    self.refresh()
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
+        self.refresh()
+
+    def _count_settled(self) -> int:
+        return sum(trial.role == "trial" and not self.due(trial) for trial in self._sweep.trials)
+
+    def _line(self, standing: Standing) -> str:
+        trial, objective = standing.trial, self._sweep.objectives[0]
+        if trial.role == "retrained":
+            objective = objective.replace("val/", "test/")
+        outcome = standing.status + (f" ({standing.cause.splitlines()[0]})" if standing.cause else "")
+        if objective in standing.metrics:
+            outcome += f", {objective} {standing.metrics[objective]:.4g}"
+        if trial.role != "trial":
+            return f"[{trial.role}] {outcome}"
+
+        done = self._count_settled()
+        parts = [f"[{done}/{self._total}] {label_of(trial)} {outcome}", shown(trial.params)]
+        if leaders := ranked(self._sweep, self.standings()):
+            parts.append(f"best {leaders[0].metrics[objective]:.4g} ({label_of(leaders[0].trial)})")
+        if done < self._total:
+            pace = (time.monotonic() - self._start) / max(done - self._kept, self._width)
+            parts.append(f"about {duration(pace * (self._total - done))} left")
+        return " | ".join(filter(None, parts))
+
+    def write_table(self) -> None:
+        import pandas as pd  # half a second that a mistaken command should not pay
+
+        started = [standing for standing in self.standings() if standing.trial.role == "trial" and standing.runs]
+        keys = dict.fromkeys([*self._sweep.space, *(key for standing in started for key in standing.trial.params)])
+        metrics = dict.fromkeys([*self._sweep.objectives, *(name for one in started for name in one.metrics)])
+        study = ["study"] if self._sweep.studies else []
+        columns = [*study, "trial", "status", *keys, *metrics, "epochs", "seconds", "runs", "cause"]
+        # As objects, a column of whole numbers stays one where a trial has no value.
+        write_table(self._folder.trials_file, pd.DataFrame(map(_row, started), columns=columns, dtype=object))
+
+
+def label_of(trial: Trial) -> str:
+    return f"{trial.study} #{trial.number}" if trial.study else f"#{trial.number}"
+
+
+def shown(params: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in params.items())
+
+
+def _identity(trial: Trial) -> tuple[str, str | None, int]:
+    return trial.role, trial.study, trial.number
+
+
+def _row(standing: Standing) -> dict[str, Any]:
+    trial, results = standing.trial, [result for _, result in standing.runs]
+    return {
+        "study": trial.study,
+        "trial": trial.number,
+        "status": standing.status,
+        **trial.params,
+        **standing.metrics,
+        "epochs": sum(result.epochs for result in results),
+        "seconds": round(sum(result.seconds for result in results), 1),
+        "runs": " ".join(trial.runs),
+        "cause": standing.cause,
+    }
