@@ -19,7 +19,7 @@ hydra:
         python train.py -m hydra/sweeper=gp model=jnet 'optimizer.lr=tag(log,interval(1e-5,1e-2))'
 
       Steering
-        model=       pilotnet (default), jnet, st_lstm, motion_net
+        model=       pilotnet (default), jnet, st_lstm, motion_net, resnet_steering
         data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv
         experiment=  steering_paper, steering_best, steering_single_frame;
                      with -m: st_lstm_bo, acquisition_study, st_lstm_nas

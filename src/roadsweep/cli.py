@@ -6,10 +6,12 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 import hydra
+from hydra.conf import HydraConf
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -67,7 +69,10 @@ def job(cfg: DictConfig) -> object:
         from roadsweep.sweeps.job import run_job
 
         return run_job(cfg)
+    return _guarded(partial(_run_alone, cfg, settings))  # here, or Hydra would add a line of its own to each error
 
+
+def _run_alone(cfg: DictConfig, settings: HydraConf) -> None:
     from roadsweep.runs.run import RunFolder
     from roadsweep.training import run
     from roadsweep.training.config import resolve
@@ -87,7 +92,6 @@ def job(cfg: DictConfig) -> object:
         print(closing_summary(result, path))
         if result.status != "complete":
             sys.exit(EXIT_INTERRUPTED if result.status == "interrupted" else EXIT_FAILED)
-    return None
 
 
 def _guarded(action: Callable[[], None]) -> None:

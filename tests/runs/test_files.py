@@ -22,7 +22,7 @@ def test_text_stays_text_in_a_spreadsheet_and_reads_back(tmp_path):
     write_table(tmp_path / "table.csv", table)
     with (tmp_path / "table.csv").open() as file:
         assert list(csv.reader(file))[1] == ["'=1+1", "-0.1"]
-    pd.testing.assert_frame_equal(read_table(tmp_path / "table.csv"), table)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table.csv"), table, check_exact=True)
 
 
 @pytest.mark.parametrize(("text", "message"), [('{"format": 99}', "upgrade"), ('{"form', "damaged")])

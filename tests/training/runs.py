@@ -37,7 +37,6 @@ def outcome(path):
     return result.status, result.metrics, result.best_epoch, curves(path).to_dict("list")
 
 
-def read_wandb(view, path):
-    (log,) = path.glob("run-*.wandb")
-    line = [sys.executable, "-m", "wandb", "leet", view, str(log)]
+def read_wandb(offline_run):
+    line = [sys.executable, "-m", "wandb", "leet", "summary", str(offline_run)]
     return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
