@@ -67,7 +67,7 @@ def write_table(path: Path, table: "pd.DataFrame") -> None:
 def read_table(path: Path) -> "pd.DataFrame":
     import pandas as pd  # half a second that `--help` and config errors should not pay
 
-    table = pd.read_csv(path, float_precision="round_trip", keep_default_na=False, na_values=[""])
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
     for column in table.select_dtypes(exclude="number"):
         table[column] = table[column].map(lambda cell: cell.removeprefix("'") if isinstance(cell, str) else cell)
     return table
