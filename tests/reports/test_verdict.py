@@ -74,7 +74,7 @@ def test_one_seed_cannot_tell(tmp_path):
 def test_a_search_is_judged_through_its_retrained_winner(tmp_path):
     errors = {"pilotnet": 0.25, "jnet": 0.2}
     grid(tmp_path / "baselines", "model", errors, seeds=[0])
-    grid(tmp_path / "retrained", "model", errors, seeds=[0], shared={"retrain": True})
+    grid(tmp_path / "retrained", "model", errors, seeds=[0], shared={"retrain": True, "patience": None})
     search(tmp_path / "study", n_trials=8)
     (default, _), words = judged(tmp_path)
     assert default.ours == RunFolder(tmp_path / "study/retrained").read().metrics["test/mse"]

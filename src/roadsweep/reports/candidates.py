@@ -129,7 +129,9 @@ class Contest:
 
     def retrained_twin(self, candidate: Candidate) -> Candidate | None:
         def recipe(each: Candidate) -> dict[str, Any]:
-            return flat_settings(each.result.config | {"retrain": None, "experiment_name": None})
+            """Without what acts only through validation, which a retrained run has none of."""
+            ignored = ("retrain", "patience", "checkpoint", "experiment_name")
+            return flat_settings(each.result.config | dict.fromkeys(ignored))
 
         twins = [twin for twin in self.retrained if recipe(twin) == recipe(candidate)]
         return max(twins, key=lambda twin: len(twin.runs), default=None)
@@ -216,7 +218,7 @@ def _sweep_source(folder: SweepFolder, sweep: Sweep, name: Path, among_others: b
         elif trial.role == "trial":
             words = f"{trial.study} #{trial.number}" if len(sweep.studies) > 1 else f"trial {trial.number}"
         else:
-            words = "winner, retrained" if trial.role == "retrained" else "default config"
+            words = "winner, retrained" if trial.role == "retrained" else "untuned"
         return f"{name}: {words}" if words and among_others else words or str(name)
 
     candidates = [Candidate(label(trial), standing_of(folder, trial), sweep, folder.path) for trial in sweep.trials]

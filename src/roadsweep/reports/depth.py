@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from roadsweep.reports.candidates import Candidate, Contest
 from roadsweep.reports.figures import INK, Picture, wrapped
 from roadsweep.reports.page import Block
-from roadsweep.reports.published import DEPTH_METRICS, published_depth
+from roadsweep.reports.published import published_depth
 from roadsweep.reports.tables import Table, as_text
+from roadsweep.stereo.metrics import METRICS
 
 _HIGHER_IS_BETTER = ("a1", "a2", "a3")
 _POST_PROCESSING = {"none": "", "flip": "flip/", "edge_guided": "edge_guided/"}  # with its part of a metric's name
@@ -37,7 +38,7 @@ def _scores(candidates: list[Candidate], default: Candidate | None, split: str) 
     bold = []
     for each in scored:
         for kind, infix in _POST_PROCESSING.items():
-            names = {metric: name for metric in DEPTH_METRICS if (name := f"{split}/{infix}{metric}") in each.metrics}
+            names = {metric: name for metric in METRICS if (name := f"{split}/{infix}{metric}") in each.metrics}
             if not names:
                 continue
             for metric, name in names.items():
@@ -47,7 +48,7 @@ def _scores(candidates: list[Candidate], default: Candidate | None, split: str) 
             label = each.label + (" (default)" if each is default else "")
             scores = {metric: each.metrics[name] for metric, name in names.items()}
             rows.append({"Model": label, "Post-processing": kind, **scores})
-    constant = {metric: scored[0].metrics.get(f"{split}/constant_{metric}") for metric in DEPTH_METRICS}
+    constant = {metric: scored[0].metrics.get(f"{split}/constant_{metric}") for metric in METRICS}
     rows.append({"Model": "Constant", "Post-processing": "none", **constant})
     if split == "test":
         title, caption = "Scores on the test scenes", "These choose nothing."

@@ -5,8 +5,7 @@ from typing import Any
 import pandas as pd
 
 from roadsweep.reports.candidates import Candidate, flat_settings
-
-DEPTH_METRICS = ("abs_rel", "sq_rel", "rms", "log_rms", "d1_all", "a1", "a2", "a3")
+from roadsweep.stereo.metrics import METRICS
 
 # Riboni et al. (arXiv 2110.13629), Tables 3 to 5.
 _STEERING_MODELS = ["PilotNet", "J-Net", "ST-LSTM", "BO_ST-LSTM"]
@@ -62,7 +61,7 @@ def published_depth(candidates: list[Candidate]) -> list[dict[str, Any]]:
     ):
         return []
     return [
-        {"Model": f"Published: {cell}", "Post-processing": kind, **dict(zip(DEPTH_METRICS, scores, strict=True))}
+        {"Model": f"Published: {cell}", "Post-processing": kind, **dict(zip(METRICS, scores, strict=True))}
         for (cell, kind), scores in _DEPTH.items()
     ]
 

@@ -62,7 +62,7 @@ def _leaderboard(contest: Contest) -> Table:
     rows = [
         {
             "Rank": ranks.get(each),
-            "Candidate": each.label + (" (default)" if each is contest.default and each in ranks else ""),
+            "Candidate": each.label + (" (default)" if each is contest.default else ""),
             "Seeds": len(each.runs),
             objective: each.metrics.get(objective),
             "SD": each.spread(objective),

@@ -76,7 +76,7 @@ def _margin(margin: Margin) -> str:
     finding = {
         "better": "That gain exceeds the noise",
         "worse": "That loss exceeds the noise, so the winner is the worse of the two",
-        "within the noise": "That is within the noise, so the two may be equally good",
+        "within the noise": "That is within the noise, so these runs show no difference",
     }[margin.finding]
     low, high = map(share, margin.interval)
     return f"{words} {finding} ({1 - LEVEL:.0%} interval of the gain: {low} to {high})."
