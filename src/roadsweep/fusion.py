@@ -4,6 +4,7 @@ Compiling a whole network takes minutes and starts again at every width that a s
 """
 
 import functools
+import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -36,7 +37,7 @@ def fusable(function: Callable[Arguments, Result], *, any_size: bool = False) ->
 
     @functools.cache
     def compiled() -> Callable[Arguments, Result]:
-        from torch.fx.experimental import _config as shapes
+        shapes = importlib.import_module("torch.fx.experimental._config")  # here, as it takes a while to import
 
         optimised = torch.compile(function, dynamic=any_size or None)
 

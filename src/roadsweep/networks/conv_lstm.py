@@ -84,8 +84,8 @@ class DeferredBatchNorm(nn.Module):
 
 
 def _without_forget_gate(weight: Tensor) -> Tensor:
-    i, _, g, o = weight.chunk(4)
-    return torch.cat([i, g, o])
+    maps = len(weight) // 4
+    return torch.cat([weight[:maps], weight[2 * maps :]])
 
 
 class _Unrolled(torch.autograd.Function):

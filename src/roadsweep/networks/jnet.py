@@ -1,5 +1,8 @@
 """J-Net (Kocić et al., 2019)."""
 
+from collections.abc import Iterable
+from typing import Any, cast
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -32,7 +35,7 @@ class JNet(SteeringCnn):
     def _with_fewer_products(self, frames: Tensor) -> Tensor:
         """The same maps, for a CPU in float32, where multiplication takes most of the time."""
         maps = self.input_maps(frames)
-        for layer in self.convolutions:
+        for layer in cast(Iterable[Any], self.convolutions):
             convolve = functional.conv2d if layer is self.convolutions[0] else winograd_conv2d  # 3 channels are too few
             pooled = functional.max_pool2d(convolve(maps, layer.weight, padding=layer.padding), 2)
             maps = pooled.add_(layer.bias[:, None, None]).relu_()

@@ -52,10 +52,9 @@ class StLstm(nn.Module):
         rows, columns = height // downsample, width // downsample
         self.downsample = downsample
         self.gate_size = max(maps) * rows * columns
-        self.lstms = nn.Sequential(
-            *(ConvLstm(*pair, kernel_size, peepholes) for pair in itertools.pairwise((3, *maps)))
-        )
-        nn.init.constant_(self.lstms[-1].norm.weight, 0.1)  # small features, lest Adam's first steps silence the head
+        lstms = [ConvLstm(*pair, kernel_size, peepholes) for pair in itertools.pairwise((3, *maps))]
+        self.lstms = nn.Sequential(*lstms)
+        nn.init.constant_(lstms[-1].norm.weight, 0.1)  # small features, lest Adam's first steps silence the head
         self.pooled_conv3d = PooledConv3d(maps[-1], conv3d_maps)
         features = conv3d_maps * max(1, frames // 2) * (rows // 2) * (columns // 2)
         self.head = AngleHead(features, dense, dropout=dropout)
@@ -106,7 +105,8 @@ class PooledConv3d(nn.Module):
             first, end = max(start, 0), min(start + 4, length)  # frames outside the clip are padding
             kernel = window[:, first - start : end - start].flatten(1, 2)
             pooled.append(torch.cat([self._pool(frames[first:end], clips, kernel) for frames in clips.slices]))
-        return (torch.cat(pooled, 1) + self.convolution.bias.repeat(len(pooled))[:, None, None]).relu()
+        bias = self.convolution.get_parameter("bias").repeat(len(pooled))
+        return (torch.cat(pooled, 1) + bias[:, None, None]).relu()
 
     def _pool(self, frames: Sequence[Tensor], clips: Clips, kernel: Tensor) -> Tensor:
         stack = torch.cat([rescale(frame, clips.scale, clips.shift) for frame in frames], 1)
