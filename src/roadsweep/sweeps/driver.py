@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -104,7 +105,7 @@ class Driver:
             try:
                 remember(self.folder.path)
                 self.folder.write(sweep)
-                yield Progress(self.folder, sweep, total, self.launcher.width)
+                yield Progress(self.folder, sweep, total, self.launcher.share_machine(self.folder.path))
             except OSError as error:
                 raise UserError(f"The sweep was interrupted: {error}\n{resume}") from error
             except SystemExit:
@@ -115,11 +116,13 @@ class Driver:
         self, sweep: Sweep, progress: Progress, extra: Callable[[Trial], Sequence[str]], batch_size: int | None = None
     ) -> None:
         """Store the sweep's trials, and finish them all. `extra` gives the overrides that the sweeper adds."""
+        if self.launcher.sequential:
+            batch_size = 1  # each trial's line then comes before the next one's progress bar
         self.folder.write(sweep)
         progress.write_table()
         while due := {run: trial for trial in sweep.trials for run in progress.due(trial)}:
             # A Slurm job outlives the driver that sent it.
-            idle = [run for run in due if not is_live(self.folder.path / run)][:batch_size]
+            idle = list(islice((run for run in due if not is_live(self.folder.path / run)), batch_size))
             with progress.watching():
                 if idle:
                     self.launcher.launch([[*self._job(sweep, due[run], run), *extra(due[run])] for run in idle])

@@ -31,8 +31,8 @@ class _Abort(BaseException):
 
 
 class Launcher:
-    def __init__(self, context: HydraContext, task: TaskFunction, config: DictConfig, width: int | None) -> None:
-        """`width` is the number of runs that the user wants side by side, if the sweeper's settings say."""
+    def __init__(self, context: HydraContext, task: TaskFunction, config: DictConfig, n_jobs: int | None) -> None:
+        """`n_jobs` is the sweeper's, which stands in where joblib's own is not set."""
         settings = config.hydra.launcher
         self._queued = "submitit" in settings._target_
         if self._queued:
@@ -42,15 +42,17 @@ class Launcher:
         self._launcher: Any = Plugins.instance().instantiate_launcher(
             hydra_context=context, task_function=task, config=config
         )
-        self.width = 1  # runs that this machine trains side by side
-        if "joblib" in settings._target_:
-            self._share_machine(Path(config.hydra.sweep.dir), settings.n_jobs if settings.n_jobs != -1 else width)
-        if self.width == 1 and not self._queued:
+        self._pooled = "joblib" in settings._target_
+        self._wanted = settings.n_jobs if self._pooled and settings.n_jobs != -1 else n_jobs
+        self.sequential = not (self._pooled or self._queued)
+        if self.sequential:
             warm_worker()  # its imports overlap the driver's checks
         for name in _CHATTY_LOGGERS:
             logging.getLogger(name).setLevel(logging.WARNING)
 
     def launch(self, jobs: Sequence[Sequence[str]]) -> None:
+        if self._pooled:  # several bars would overwrite each other; a later override can still turn them on
+            jobs = [["trainer.enable_progress_bar=false", *job] for job in jobs]
         try:
             for returned in self._launcher.launch(jobs, initial_job_idx=0):
                 if isinstance(returned._return_value, Exception):  # the public property prints to stderr
@@ -62,19 +64,20 @@ class Launcher:
                 raise
             raise UserError(f"A job left the queue before its run had finished.\n{error}") from error
 
-    def _share_machine(self, sweep: Path, n_jobs: int | None) -> None:
+    def share_machine(self, sweep: Path) -> int:
+        """Divide cores and GPUs among joblib's processes. Returns how many runs train here side by side."""
+        if not self._pooled:
+            return 1
         import joblib
         import torch
 
-        count = torch.cuda.device_count()
-        gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if "CUDA_VISIBLE_DEVICES" in os.environ else []
-        gpus = gpus[:count] or [str(index) for index in range(count)]
-        cores = joblib.cpu_count()
-        self.width = joblib.effective_n_jobs(n_jobs or count or max(cores // _CORES_PER_RUN, min(cores, 2)))
+        count, cores = torch.cuda.device_count(), joblib.cpu_count()
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+        width = joblib.effective_n_jobs(self._wanted or count or max(cores // _CORES_PER_RUN, min(cores, 2)))
         # joblib itself gives each process an equal share of the cores, through OMP_NUM_THREADS.
-        self._launcher.joblib.update(
-            n_jobs=self.width, initializer=_prepare_pool_process, initargs=(os.getpid(), sweep, self.width, gpus)
-        )
+        share = os.getpid(), sweep / ".seats", width, visible.split(",")[:count]
+        self._launcher.joblib.update(n_jobs=width, initializer=_prepare_pool_process, initargs=share)
+        return int(width)
 
 
 @contextmanager
@@ -118,7 +121,7 @@ def _abort_on_error(task: TaskFunction, cfg: DictConfig) -> None:
 _seats: list[FileLock] = []  # held until this process ends
 
 
-def _prepare_pool_process(driver: int, sweep: Path, width: int, gpus: list[str]) -> None:
+def _prepare_pool_process(driver: int, seats: Path, width: int, gpus: list[str]) -> None:
     def stop(_number: int, _frame: object) -> None:
         _handle_stop_signals(signal.SIG_IGN)
         stop_worker()
@@ -129,7 +132,7 @@ def _prepare_pool_process(driver: int, sweep: Path, width: int, gpus: list[str])
     exit_with_parent(driver)
     _handle_stop_signals(stop)
     if gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = gpus[take_seat(sweep / ".seats", width) % len(gpus)]
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpus[take_seat(seats, width) % len(gpus)]
     warm_worker()
 
 

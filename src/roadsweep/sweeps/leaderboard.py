@@ -6,10 +6,10 @@ from typing import Any
 from roadsweep.runs.run import constant_of
 from roadsweep.runs.standings import Standing, ranked
 from roadsweep.runs.sweep import Sweep
+from roadsweep.stereo.metrics import METRICS
 from roadsweep.sweeps.progress import label_of
 
 _LENGTH = 10  # trials of a search; a grid shows up to twice as many
-_DEPTH_METRICS = ("abs_rel", "sq_rel", "rms", "log_rms", "d1_all", "a1", "a2", "a3")
 _POST_PROCESSINGS = {"none": "test/", "flip": "test/flip/", "edge_guided": "test/edge_guided/"}
 
 
@@ -42,7 +42,7 @@ def _names(sweep: Sweep, standing: Standing) -> dict[str, Any]:
 
 def _depth_rows(sweep: Sweep, standings: Sequence[Standing]) -> list[dict[str, Any]]:
     def scores(standing: Standing, prefix: str) -> dict[str, Any]:
-        return {name: standing.metrics.get(prefix + name) for name in _DEPTH_METRICS}
+        return {name: standing.metrics.get(prefix + name) for name in METRICS}
 
     rows = [
         _names(sweep, standing) | {"post-processing": name} | scores(standing, prefix)

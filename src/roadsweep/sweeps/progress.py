@@ -20,7 +20,7 @@ _WATCH_SECONDS = 0.5
 class Progress:
     def __init__(self, folder: SweepFolder, sweep: Sweep, total: int, width: int) -> None:
         """`total` is the number of trials that the sweep is to have, and `width` of runs side by side."""
-        self._folder, self._sweep, self._total, self._width = folder, sweep, total, width
+        self._folder, self._sweep, self._total, self.width = folder, sweep, total, width
         self._standings: dict[tuple[str, str | None, int], Standing] = {}
         self._kept = self._count_settled()
         self._start = time.monotonic()
@@ -93,7 +93,7 @@ class Progress:
         if leaders := ranked(self._sweep, self.standings()):
             parts.append(f"best {leaders[0].metrics[objective]:.4g} ({label_of(leaders[0].trial)})")
         if done < self._total:
-            pace = (time.monotonic() - self._start) / max(done - self._kept, self._width)
+            pace = (time.monotonic() - self._start) / max(done - self._kept, self.width)
             parts.append(f"about {duration(pace * (self._total - done))} left")
         return " | ".join(filter(None, parts))
 

@@ -1,6 +1,7 @@
 """A GP search: rounds of suggestions from each study, then the default config and the retrained winner."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,6 +43,7 @@ class Search:
         for config in configs:
             driver.fingerprint(config)
         seeds = request.seeds or [configs[0]["seed"]]
+        settings.check_metrics(configs[0]["task_name"])
         monitor = monitor_of(configs[0])
         objectives = settings.objectives or [monitor]
         if settings.pruner and objectives[0] != monitor:
@@ -76,7 +78,6 @@ class Search:
                 self._train(progress)
                 for study in unfinished:
                     journal.update(study.name, self._history(study, progress))
-                self._check_metrics(progress)
                 unfinished = [study for study in unfinished if self._extend(study, progress)]
 
             self._add_default(progress)
@@ -105,7 +106,7 @@ class Search:
         """Add the study's next batch, if it has one. The starting points are a batch of their own."""
         sweep, history = self._sweep, self._history(study, progress)
         # Enough for this study's share of the machine.
-        n_jobs = self._settings.n_jobs or -(-self._driver.launcher.width // len(sweep.studies))
+        n_jobs = self._settings.n_jobs or math.ceil(progress.width / len(sweep.studies))
         start = len(history)
         end = min(study.n_initial if start < study.n_initial else start + n_jobs, self._settings.n_trials)
         for number in range(start, end):
@@ -141,16 +142,6 @@ class Search:
             standing.trial.is_default = same and standing.status != "pruned"
         if self._settings.train_default and not any(trial.is_default for trial in self._sweep.trials):
             self._sweep.trials.append(Trial(0, {}, self._runs("default"), role="default", is_default=True))
-
-    def _check_metrics(self, progress: Progress) -> None:
-        """Which metrics there are shows only once a run has completed."""
-        wanted = {*self._sweep.objectives, *self._sweep.limits}
-        measured = {name for one in progress.standings() if one.status == "complete" for name in one.metrics}
-        if measured and (missing := wanted - measured):
-            raise ConfigError(
-                f"The trials do not measure {', '.join(sorted(missing))}. "
-                f"Start again in another folder with some of: {', '.join(sorted(measured))}."
-            )
 
     def _changes(self, stored: Sweep) -> Sequence[str]:
         """A search may gain trials and studies. Anything else would mix results that do not compare."""

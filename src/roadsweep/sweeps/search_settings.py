@@ -13,7 +13,12 @@ from roadsweep.training.config import flattened
 
 log = logging.getLogger(__name__)
 
-_HIGHER_IS_BETTER = ("a1", "a2", "a3")
+# What a search may minimise or limit. Test data never chooses.
+_COSTS = ("model/parameters", "model/latency_ms")
+_ERRORS = {
+    "steering": ("val/mse", "val/mae", "val/std_ae", "val/bias2", "val/variance"),
+    "depth": ("val/abs_rel", "val/sq_rel", "val/rms", "val/log_rms", "val/d1_all"),
+}
 
 
 @dataclass
@@ -59,17 +64,18 @@ class SearchSettings:
             _reject("pruner", self.pruner, f"{', '.join(PERCENTILES)} or none")
         if any(type(bound) not in (int, float) or not 0 < bound < float("inf") for bound in self.limits.values()):
             _reject("limits", self.limits, "a mapping from metrics to bounds above 0")
-        for key in ("objectives", "limits"):
-            for metric in getattr(self, key):
-                split, _, name = str(metric).partition("/")
-                if split not in ("val", "model") or name in _HIGHER_IS_BETTER:
-                    _reject(key, metric, "val/… or model/… metrics of which less is better (test data never chooses)")
 
         if len(self.objectives) > 1:
             if len(self.acquisition) > 1:
                 _reject("acquisition", self.acquisition, "a single name when there are several objectives")
             log.info("With several objectives, the acquisition is expected hypervolume improvement; nothing is pruned.")
             self.acquisition, self.pruner = ["ehvi"], None
+
+    def check_metrics(self, task: str) -> None:
+        known = [*_ERRORS[task], *_COSTS]
+        for key in ("objectives", "limits"):
+            if unknown := [metric for metric in getattr(self, key) if metric not in known]:
+                _reject(key, unknown[0], f"some of {', '.join(known)}")
 
     def studies(self, default_seed: int) -> list[Study]:
         return [

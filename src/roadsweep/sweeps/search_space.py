@@ -63,4 +63,7 @@ def _condition_of(key: str, text: str) -> Condition:
     if not match:
         raise ConfigError(f"The condition of {key} should look like 'model.layers >= 3', not {text!r}.")
     governing, comparison, bound = match.groups()
-    return Condition(governing, comparison, OverridesParser.create().parse_override(f"bound={bound}").value())
+    value = OverridesParser.create().parse_override(f"bound={bound}").value()
+    if comparison not in ("==", "!=") and not isinstance(value, int | float):
+        raise ConfigError(f"The condition of {key}, {text!r}, needs a number after {comparison}.")
+    return Condition(governing, comparison, value)

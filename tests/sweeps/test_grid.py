@@ -1,0 +1,116 @@
+import json
+import shlex
+import shutil
+import signal
+import sys
+
+import pandas as pd
+import pytest
+
+from roadsweep.runs.run import RunFolder
+from roadsweep.runs.sweep import SweepFolder
+from tests.sweeps.commands import command, finish, finished, results, snapshot, start, sweep, trials
+from tests.sweeps.kills import interrupt
+
+pytestmark = pytest.mark.xdist_group("grid")
+
+GRID = ["optimizer.lr=0.001,0.01", "seed=0,1", "model.pause=0.02"]
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grid") / "my sweep"
+    return folder, sweep(folder, *GRID)
+
+
+@pytest.fixture
+def copy(grid, tmp_path):
+    return shutil.copytree(grid[0], tmp_path / "copy")
+
+
+def test_a_cell_is_the_mean_of_its_seeds_and_is_tested(grid):
+    folder, output = grid
+    table, runs = trials(folder), results(folder)
+    assert list(runs) == ["000-lr_0.001-seed0", "000-lr_0.001-seed1", "001-lr_0.01-seed0", "001-lr_0.01-seed1"]
+    assert table["optimizer.lr"].tolist() == [0.001, 0.01]
+    for metric in ("val/mse", "test/mse"):
+        one, other = (runs[f"001-lr_0.01-seed{seed}"].metrics[metric] for seed in (0, 1))
+        assert one != other
+        assert table[metric][1] == pytest.approx((one + other) / 2)
+    assert [trial.is_default for trial in SweepFolder(folder).read().trials] == [True, False]
+    assert f"{table['val/constant_mse'][0]:.4g}" in output.partition("Leaderboard")[2]
+    assert "Warning" not in output
+    assert (folder / "report.html").is_file()
+
+
+def test_the_printed_command_trains_the_winner_again(grid, tmp_path):
+    folder, output = grid
+    _, *arguments = shlex.split(output.partition("To train it: ")[2])
+    finish(start([sys.executable, *arguments[:1], f"hydra.run.dir={tmp_path}", *arguments[1:]]))
+    table = trials(folder)
+    winner = results(folder)[table["runs"][table["val/mse"].idxmin()].split()[0]]
+    again = RunFolder(tmp_path).read()
+    assert (again.config, again.metrics) == (winner.config, winner.metrics)
+
+
+def test_killed_at_random_moments_it_ends_the_same(grid, tmp_path):
+    for seed, number in enumerate([signal.SIGKILL, signal.SIGINT]):
+        interrupt(command(tmp_path, *GRID), tmp_path, number, seed)
+    finish(start([sys.executable, "-c", "from roadsweep.cli import main; main()", "resume", str(tmp_path)]))
+    pd.testing.assert_frame_equal(trials(tmp_path), trials(grid[0]), check_exact=True)
+
+
+def test_growing_trains_only_the_new_cells_and_each_failure_costs_one(copy):
+    before = finished(copy)
+    output = sweep(copy, "model.fault=nan,raise,refuse,none", "optimizer.lr=1e-2,0.01,0.001", *GRID[1:])
+    assert before.items() <= finished(copy).items()
+    assert "of which 2 had finished" in output
+
+    table = trials(copy)
+    assert table["model.fault"].tolist() == ["none"] * 2 + ["nan"] * 2 + ["raise"] * 2 + ["refuse"] * 2
+    assert table["status"].tolist() == ["complete"] * 2 + ["diverged"] * 2 + ["failed"] * 4
+    assert table["cause"][4] == "RuntimeError: the toy broke"
+    assert "the toy refuses this value" in table["cause"][6]
+
+
+def test_a_dead_worker_costs_one_cell_and_a_sweep_with_no_complete_cell_fails(tmp_path):
+    output = sweep(tmp_path, "model.fault=die,nan", status=2)
+    assert trials(tmp_path)["status"].tolist() == ["failed", "diverged"]
+    assert "No trial completed" in output
+    assert "the worker process died (SIGKILL" in output
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        (["trainer.max_epochs=5"], "trainer.max_epochs: 4 → 5"),
+        (["optimizer.lr=0.001,0.1"], "optimizer.lr: 0.01 → "),
+        (["seed=1,2"], "seed: [0, 1] → [1, 2]"),
+        (["hydra/sweeper=gp"], "hydra/sweeper: basic → gp"),
+    ],
+)
+def test_other_work_is_refused_and_the_folder_left_alone(grid, overrides, named):
+    before = snapshot(grid[0])
+    assert named in sweep(grid[0], *GRID, *overrides, status=2)
+    assert snapshot(grid[0]) == before
+
+
+def test_other_data_is_refused(copy):
+    path = copy / "001-lr_0.01-seed0" / "result.json"
+    record = json.loads(path.read_text())
+    record["data"]["fingerprint"] = "of other files"
+    path.write_text(json.dumps(record))
+    assert "data fingerprint" in sweep(copy, *GRID, status=2)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        (["optimizer.lrr=0.1,0.2"], "optimizer.lrr"),
+        (["data.batch_size=8,0"], "data.batch_size must be"),
+        (["trainer.devices=2", "seed=0,1"], "one device"),
+    ],
+)
+def test_a_mistake_in_any_cell_stops_it_before_anything_is_written(tmp_path, overrides, named):
+    assert named in sweep(tmp_path / "sweep", *overrides, status=2)
+    assert not (tmp_path / "sweep").exists()

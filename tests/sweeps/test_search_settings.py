@@ -1,0 +1,45 @@
+import pytest
+from omegaconf import OmegaConf
+
+from roadsweep.errors import ConfigError
+from roadsweep.sweeps.search_settings import SearchSettings
+from tests.sweeps.commands import ROOT
+
+
+def settings(**changes):
+    shipped = OmegaConf.to_container(OmegaConf.load(ROOT / "conf/hydra/sweeper/gp.yaml"))
+    del shipped["_target_"], shipped["params"]
+    return SearchSettings.of(shipped | changes)
+
+
+def test_a_study_for_each_acquisition_and_seed():
+    assert [study.name for study in settings().studies(default_seed=7)] == ["lcb-s7"]
+    studies = settings(acquisition=["ei", "mpi"], study_seeds=[0, 1]).studies(default_seed=7)
+    assert [study.name for study in studies] == ["ei-s0", "mpi-s0", "ei-s1", "mpi-s1"]
+
+
+def test_pruning_is_on_unless_turned_off_or_there_are_several_objectives():
+    assert settings().pruner
+    assert settings(pruner="none").pruner is settings(pruner=None).pruner is None
+    assert settings(objectives=["val/mse", "model/latency_ms"]).pruner is None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"objectives": "test/mse"},
+        {"objectives": "val/abs_rel"},
+        {"limits": {"test/mse": 0.1}},
+        {"limits": {"model/parameters": "many"}},
+        {"limits": 5},
+        {"acquisition": "ucb"},
+        {"pruner": "hyperband"},
+        {"n_trials": 0},
+        {"n_jobs": 1.5},
+        {"study_seeds": [-1]},
+        {"n_trails": 5},
+    ],
+)
+def test_a_bad_setting_is_named(change):
+    with pytest.raises(ConfigError, match=next(iter(change))):
+        settings(**change).check_metrics("steering")
