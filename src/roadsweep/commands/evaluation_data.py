@@ -94,13 +94,13 @@ def _own_data(config: Config, card: Card, settings: dict[str, Any], split: str) 
     data = _open(settings, split)
     if data.fingerprint != card.data["fingerprint"]:
         raise DataError(
-            f"The {_described(settings)} is not what this run was trained with: files or labels have changed, so its "
-            "splits cannot be rebuilt. Point data.root=DIR at an unchanged copy, or score it as other data with "
+            f"The files or labels of {_described(settings)} have changed since this run was trained, so its "
+            "splits cannot be rebuilt. Point data.root=DIR at an unchanged copy, or score them as other data with "
             + (f"data={settings['name']} data.root=DIR." if card.task == "steering" else "data.eval_root=DIR.")
         )
     trained_on = split == "all" or (split == "val" and config["retrain"])
     warnings = ["The scores include samples that the model was trained on."] if trained_on else []
-    return Selection(data, settings, split, f"the run's own {_described(settings)}", warnings)
+    return Selection(data, settings, split, _described(settings), warnings)
 
 
 def _other_data(config: Config, card: Card, settings: dict[str, Any], split: str | None) -> Selection:
@@ -140,4 +140,4 @@ def _open(settings: dict[str, Any], split: str) -> Any:
 
 
 def _described(settings: dict[str, Any]) -> str:
-    return "synthetic data" if settings["synthetic"] else f"data at {settings['root']}"
+    return "synthetic data" if settings["synthetic"] else str(settings["root"])

@@ -20,7 +20,7 @@ class EvaluationScenes:
     """What scoring takes from StereoData, with a test split alone."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        folders = {key: Path(settings[key]) for key in ("eval_root", "eval_list") if settings[key]}
+        folders: dict[str, Any] = {key: Path(settings[key]) for key in ("eval_root", "eval_list") if settings[key]}
         scenes, faults = Scoring(**{key: settings[key] for key in SCORING_KEYS} | folders).test_scenes()
         images = [scene.left for scene in scenes]
         if not scenes:
