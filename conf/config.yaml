@@ -24,7 +24,7 @@ optimizer:
   fused: true # one kernel for all weights
 
 compile: auto # compile the element-wise parts: auto (when the run is long enough), true or false
-cuda_graph: true # replay each step as a CUDA graph; turn off if your network branches on its data
+cuda_graph: auto # replay each step as a CUDA graph: auto (for roadsweep's own networks), true or false
 
 checkpoint:
   keep: best # the weights in best.ckpt, which are scored: best (on validation) or final

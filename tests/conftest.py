@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    os.environ["ROADSWEEP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    for name in ("ROADSWEEP_CACHE", "WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
+        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Whole batches gathered from the cache, with no worker processes and no per-sample Python."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from roadsweep.data.cache import take
 from roadsweep.data.samples import Samples
 
 _DEVICE_SHARE = 0.25  # of a GPU's free memory that the data may take, leaving room for other trials
@@ -48,16 +49,21 @@ class _Gatherer:
         return tensor.to(self.device)
 
     def _upload(self, array: NDArray, rows: NDArray) -> Tensor:
-        chunks = np.array_split(rows, math.ceil(len(rows) / _UPLOAD_ROWS))
-        return torch.cat([torch.from_numpy(array[chunk]).to(self.device) for chunk in chunks])
+        whole = torch.empty((len(rows), *array.shape[1:]), dtype=getattr(torch, array.dtype.name), device=self.device)
+        for start in range(0, len(rows), _UPLOAD_ROWS):
+            whole[start : start + _UPLOAD_ROWS] = torch.from_numpy(take(array, rows[start : start + _UPLOAD_ROWS]))
+        return whole
 
-    def __call__(self, indices: NDArray[np.intp]) -> Batch:
+    def __call__(self, batches: Sequence[NDArray[np.intp]]) -> Iterator[Batch]:
         if self.resident is None:
-            frames = self.samples.frames[self.samples.rows[indices]]
-            return Batch(self._move(frames), self._move(self.samples.targets[indices]), indices)
+            for indices in batches:
+                frames = take(self.samples.frames, self.samples.rows[indices])
+                yield Batch(self._move(frames), self._move(take(self.samples.targets, indices)), indices)
+            return
         all_frames, rows, targets = self.resident
-        chosen = self._move(indices)
-        return Batch(all_frames[rows[chosen]], targets[chosen], indices)
+        chosen, sizes = self._move(np.concatenate(batches)), [len(indices) for indices in batches]
+        for indices, own, its_rows in zip(batches, chosen.split(sizes), rows[chosen].split(sizes), strict=True):
+            yield Batch(all_frames[its_rows], targets[own], indices)
 
 
 class ShuffledBatches:
@@ -87,7 +93,7 @@ class ShuffledBatches:
     def __iter__(self) -> Iterator[Batch]:
         epoch, done = self.position()
         order = np.random.default_rng([self.seed, epoch]).permutation(self.count)
-        yield from map(self.gather, np.resize(order, (len(self), self.world_size, self.batch_size))[done:, self.rank])
+        yield from self.gather(list(np.resize(order, (len(self), self.world_size, self.batch_size))[done:, self.rank]))
 
 
 class OrderedBatches:
@@ -107,4 +113,4 @@ class OrderedBatches:
         return len(self.starts)
 
     def __iter__(self) -> Iterator[Batch]:
-        return (self.gather(self.indices[start : start + self.batch_size]) for start in self.starts)
+        return self.gather([self.indices[start : start + self.batch_size] for start in self.starts])

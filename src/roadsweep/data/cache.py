@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import math
+import mmap
 import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -81,7 +82,8 @@ def _build(
             f"The cache needs {needed / 1e9:.1f} GB, but {path.parent} has {free / 1e9:.1f} GB free. "
             "Set ROADSWEEP_CACHE to a folder on a larger disk, or lower data.height and data.width."
         )
-    log.info("Caching %s: %s MB in %s", label, f"{needed / 1e6:,.0f}", path.parent)
+    if needed >= 1e6:
+        log.info("Caching %s: %s MB in %s", label, f"{needed / 1e6:,.0f}", path.parent)
     problems = {}
 
     def row_data(row: int) -> bytes:
@@ -118,6 +120,14 @@ def cached_frames(
         lambda row: fit_image(read_image(paths[row]), height, width, crop),
         f"{len(paths):,} frames",
     )
+
+
+def take(array: NDArray, rows: NDArray) -> NDArray:
+    """A copy of some rows. Mapped pages go back to the system's file cache, so memory does not follow the data's size."""
+    copy = np.asarray(array)[rows]
+    if isinstance(array.base, mmap.mmap):
+        array.base.madvise(mmap.MADV_DONTNEED)
+    return copy
 
 
 def cached_folder(key: str, write: Callable[[Path], None]) -> Path:

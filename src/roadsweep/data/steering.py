@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,9 @@ class SteeringData:
             cameras += [[left for left, _ in sides], [right for _, right in sides]]
         self.paths = _Joined([part for camera in cameras for part in zip(camera, lengths, strict=True)])
         self._stamp = stamp(self.paths)
-        self.fingerprint = hashlib.sha256(self._stamp.fingerprint.encode() + self.angles.tobytes()).hexdigest()[:16]
+        # Of the centre camera alone, so that runs with and without side cameras can be compared.
+        scored = stamp(islice(self.paths, len(self.angles))) if len(cameras) > 1 else self._stamp
+        self.fingerprint = hashlib.sha256(scored.fingerprint.encode() + self.angles.tobytes()).hexdigest()[:16]
 
     @cached_property
     def _decoded(self) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from roadsweep import fusion
 from roadsweep.networks.inputs import unit_range
-from roadsweep.tasks.graphs import graphed
+from roadsweep.tasks.graphs import GraphedStep
 
 
 class Task(LightningModule):
@@ -51,8 +51,19 @@ class Task(LightningModule):
         if self._step is None:
             self._step = self._augmented_loss_terms
             if self.cuda_graph:
-                self._step = graphed(self._step, self, batch.frames, batch.targets)
+                self._step = GraphedStep(self._step, self, batch.frames, batch.targets)
         return self._step(batch.frames, batch.targets)
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        if not self.cuda_graph:
+            super().backward(loss, *args, **kwargs)
+
+    def optimizer_zero_grad(self, *args: Any) -> None:
+        if not self.cuda_graph:
+            super().optimizer_zero_grad(*args)
+
+    def on_validation_model_zero_grad(self) -> None:
+        """A graph needs its gradients to stay where they are."""
 
     def on_validation_epoch_start(self) -> None:
         self.validation_rows = []

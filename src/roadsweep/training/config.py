@@ -62,8 +62,8 @@ _RULES: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
         lambda value: value is None or _whole(1)(value) or (type(value) is float and 0 < value <= 1),
         "a count from 1, a fraction, or null (retrain=true trains without validation, test=false without a test)",
     ),
-    (("test", "retrain", "measure_latency", "cuda_graph"), lambda value: type(value) is bool, "true or false"),
-    (("compile",), lambda value: value in (True, False, "auto"), "auto, true or false"),
+    (("test", "retrain", "measure_latency"), lambda value: type(value) is bool, "true or false"),
+    (("compile", "cuda_graph"), lambda value: value in (True, False, "auto"), "auto, true or false"),
     (("checkpoint.keep",), lambda value: value in ("best", "final"), "best or final"),
     (("logger.mode",), lambda value: value in ("offline", "online"), "offline or online"),
 ]

@@ -18,7 +18,7 @@ from roadsweep.scoring.scorer import Scorer
 from roadsweep.training import hardware
 from roadsweep.training.budget import Budget
 from roadsweep.training.checkpoint import UNITS, Card
-from roadsweep.training.compilation import should_compile
+from roadsweep.training.compilation import should_compile, should_graph
 from roadsweep.training.config import Config, build, factory
 from roadsweep.training.console import quieten_lightning
 from roadsweep.training.processes import is_follower
@@ -74,10 +74,7 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
         optimizer=factory(config, "optimizer"),
         score=scorer.rows if scorer else None,
         compiled=should_compile(config, samples),
-        # A replayed graph overwrites the gradients that DDP and accumulation would add to.
-        cuda_graph=config["cuda_graph"]
-        and device == "cuda"
-        and trainer.world_size * trainer.accumulate_grad_batches == 1,
+        cuda_graph=should_graph(config, trainer),
     )
     resuming = folder.last_checkpoint.exists()
     if trial is None and not is_follower():
