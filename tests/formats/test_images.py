@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -14,7 +14,8 @@ def test_area_resize_matches_the_reference(golden):
     np.testing.assert_allclose(resize_area(image / 255, 26, 51), expected, atol=1e-5)
 
 
-@given(*[st.integers(1, 24)] * 4)
+@given(*[st.integers(1, 40)] * 4)
+@example(3, 20, 2, 52)  # OpenCV alone misplaces a column here
 def test_area_resize_is_exact_whichever_way_each_axis_goes(rows, columns, height, width):
     image = np.random.default_rng(0).random((rows, columns))
     fine = image.repeat(height, 0).repeat(width, 1)

@@ -48,8 +48,8 @@ def test_light_is_gamma_then_gain_then_one_clamp(frames):
 
 def test_the_depth_schedule_halves_after_the_papers_steps():
     steps = [0, 217_500, 217_501, 290_000, 290_001]
-    assert [schedules.halving(step / 362_500, [0.6, 0.8]) for step in steps] == [1, 1, 0.5, 0.5, 0.25]
+    assert [schedules.Halving([0.6, 0.8])(step / 362_500) for step in steps] == [1, 1, 0.5, 0.5, 0.25]
 
 
 def test_the_cosine_schedule_peaks_after_its_warm_up():
-    assert [schedules.cosine(progress, 0.2) for progress in (0, 0.2, 0.6, 1)] == pytest.approx([0.1, 1, 0.5, 0])
+    assert [schedules.Cosine(0.2)(progress) for progress in (0, 0.2, 0.6, 1)] == pytest.approx([0.1, 1, 0.5, 0])

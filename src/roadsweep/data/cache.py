@@ -123,7 +123,7 @@ def cached_frames(
 
 
 def take(array: NDArray, rows: NDArray) -> NDArray:
-    """A copy of some rows. Mapped pages go back to the system's file cache, so memory does not follow the data's size."""
+    """A copy of some rows. Mapped pages are then released, so that memory does not follow the data's size."""
     copy = np.asarray(array)[rows]
     if isinstance(array.base, mmap.mmap):
         array.base.madvise(mmap.MADV_DONTNEED)

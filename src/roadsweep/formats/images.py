@@ -72,10 +72,22 @@ def read_image(path: Path) -> NDArray[np.uint8]:
 
 def resize_area(image: NDArray, height: int, width: int) -> NDArray:
     """Each output pixel is the mean of the source area that it covers."""
-    if (height - image.shape[0]) * (width - image.shape[1]) < 0:
-        # OpenCV's area mode is exact only when both axes shrink or both grow.
-        image = cv2.resize(image, (width, image.shape[0]), interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    if height <= image.shape[0] and width <= image.shape[1]:  # only then is OpenCV's area mode exact
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    resized = image.astype(np.float32) if image.dtype == np.uint8 else image
+    resized = resize_area(resized, min(height, image.shape[0]), min(width, image.shape[1]))
+    resized = _more_rows(_more_rows(resized.swapaxes(0, 1), width).swapaxes(0, 1), height)
+    return np.ascontiguousarray(resized.round() if image.dtype == np.uint8 else resized, image.dtype)
+
+
+def _more_rows(image: NDArray, rows: int) -> NDArray:
+    """A thinner row lies within one source row, or across two."""
+    if rows == len(image):
+        return image
+    upper, offset = np.divmod(np.arange(rows) * len(image), rows)
+    lower_share = np.maximum(offset + len(image) - rows, 0) / len(image)
+    above, below = image[upper], image[upper + (lower_share > 0)]
+    return above + lower_share.astype(image.dtype).reshape(-1, *[1] * (image.ndim - 1)) * (below - above)
 
 
 def kept_rows(rows: int, crop: tuple[float, float]) -> slice:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
 
-from roadsweep.networks.lstm_step import Gates, channel_sums, join, next_cell, rescale_backward, step, step_backward
+from roadsweep.networks.lstm_step import Gates, join, next_cell, rescale_backward, step, step_backward
 
 
 class Clips(NamedTuple):
@@ -111,8 +111,10 @@ class _Unrolled(torch.autograd.Function):
         for frame in frames:
             kernel, bias = (kernels[0], first_bias) if hidden is None else (kernels[1], later_bias)
             joined = join(frame.detach(), scale, shift, hidden)
-            logits = functional.conv2d(joined, kernel, bias, padding=kernel.shape[-1] // 2)
-            hidden, cell, gates, step_sums = step(logits, cell, peepholes)
+            # A CPU's convolution adds its bias for nothing; a GPU's makes another pass over the result.
+            early_bias, late_bias = (bias, None) if frame.is_cpu else (None, bias.detach())
+            logits = functional.conv2d(joined, kernel, early_bias, padding=kernel.shape[-1] // 2)
+            hidden, cell, gates, step_sums = step(logits, late_bias, cell, peepholes)
             sums.append(step_sums)
             states.append(hidden)
             kept += [frame, hidden, *gates]
@@ -157,12 +159,14 @@ def _backward_through_time(
     d_hidden, d_cell = d_states[-1], torch.zeros_like(steps[-1].cell)
     for t in reversed(range(len(steps))):
         frame, previous_hidden, previous_cell, gates, cell = steps.pop()
-        d_logits, d_previous, d_peeps = step_backward(gates, previous_cell, cell, peepholes, d_hidden, d_cell, d_sums)
+        d_logits, d_offsets, d_previous, d_peeps = step_backward(
+            gates, previous_cell, cell, peepholes, d_hidden, d_cell, d_sums
+        )
         d_peepholes += d_peeps
 
         kernel, (d_kernel, d_bias) = (later_kernel, d_later) if t else (first_kernel, d_first)
         d_kernel += conv2d_weight(join(frame, scale, shift, previous_hidden), kernel.shape, d_logits, padding=padding)
-        d_bias += channel_sums(d_logits).flatten()
+        d_bias += d_offsets
 
         if frames_need_gradient:
             d_joined = functional.conv_transpose2d(d_logits, kernel, padding=padding)

@@ -61,9 +61,15 @@ def next_cell(i: Tensor, g: Tensor, f: Tensor | None, previous: Tensor | None) -
 
 
 @fusable_at_any_size
-def step(logits: Tensor, previous: Tensor | None, peepholes: Tensor) -> tuple[Tensor, Tensor, Gates, Tensor]:
+def step(
+    logits: Tensor, bias: Tensor | None, previous: Tensor | None, peepholes: Tensor
+) -> tuple[Tensor, Tensor, Gates, Tensor]:
     """Return the hidden state, the cell state, the gates, and the channel sums of the hidden state and its square."""
-    parts = logits.float().unflatten(1, (3 if previous is None else 4, peepholes.shape[1])).unbind(1)
+    parts = (
+        (logits.float() if bias is None else logits + bias[:, None, None])
+        .unflatten(1, (3 if previous is None else 4, peepholes.shape[1]))
+        .unbind(1)
+    )
     if previous is None:
         i, g, o = parts
         i, f = i.sigmoid(), None
@@ -87,8 +93,8 @@ def step_backward(
     d_hidden: Tensor,
     d_cell: Tensor,
     d_sums: Tensor,
-) -> tuple[Tensor, Tensor | None, Tensor]:
-    """The gradients of `step`'s three arguments."""
+) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
+    """The gradients of `step`'s four arguments."""
     i, g, o = gates.input.float(), gates.candidate.float(), gates.output.float()
     squashed = tanh(cell)
     d_hidden = (d_hidden + d_sums[0]).addcmul_(o * squashed, 2 * d_sums[1])
@@ -98,9 +104,15 @@ def step_backward(
     d_peepholes = torch.zeros_like(peepholes)
     d_peepholes[2] = channel_sums(d_o * cell)
     if gates.forget is None or previous is None:
-        return torch.cat([d_i, d_g, d_o], 1).to(gates.input.dtype), None, d_peepholes
+        return *_stacked([d_i, d_g, d_o], gates.input.dtype), None, d_peepholes
     f = gates.forget.float()
     d_f = through_sigmoid(d_cell * previous, f)
     d_peepholes[0], d_peepholes[1] = channel_sums(d_i * previous), channel_sums(d_f * previous)
     d_previous = d_cell.mul_(f).addcmul_(d_i, peepholes[0]).addcmul_(d_f, peepholes[1])
-    return torch.cat([d_i, d_f, d_g, d_o], 1).to(gates.input.dtype), d_previous, d_peepholes
+    return *_stacked([d_i, d_f, d_g, d_o], gates.input.dtype), d_previous, d_peepholes
+
+
+def _stacked(d_gates: list[Tensor], dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """The gradients of the logits and of their bias."""
+    d_bias = torch.cat([channel_sums(d_gate) for d_gate in d_gates]).flatten()
+    return torch.cat([d_gate.to(dtype) for d_gate in d_gates], 1), d_bias

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roadsweep.errors import ConfigError
+from roadsweep.fusion import fusable_at_any_size
 from roadsweep.networks.conv_lstm import Clips, ConvLstm
 from roadsweep.networks.lstm_step import rescale
 from roadsweep.networks.steering_layers import AngleHead, initialise, require_size
@@ -84,6 +85,11 @@ class StLstm(nn.Module):
         )
 
 
+@fusable_at_any_size
+def _side_by_side(frames: list[Tensor], scale: Tensor, shift: Tensor) -> Tensor:
+    return torch.cat([rescale(frame, scale, shift) for frame in frames], 1)
+
+
 class PooledConv3d(nn.Module):
     """A padded 3×3×3 convolution, ReLU and a 2×2×2 max-pool: clips → (N, maps × T/2, H/2, W/2), time first.
 
@@ -109,6 +115,6 @@ class PooledConv3d(nn.Module):
         return (torch.cat(pooled, 1) + bias[:, None, None]).relu()
 
     def _pool(self, frames: Sequence[Tensor], clips: Clips, kernel: Tensor) -> Tensor:
-        stack = torch.cat([rescale(frame, clips.scale, clips.shift) for frame in frames], 1)
+        stack = _side_by_side(list(frames), clips.scale, clips.shift)
         maps = functional.max_pool2d(functional.conv2d(stack, kernel, padding=1), 2)
         return maps.unflatten(1, (-1, self.convolution.out_channels)).amax(1)

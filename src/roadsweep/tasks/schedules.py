@@ -2,18 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 
-def constant(progress: float) -> float:
-    return 1.0
+class Constant:
+    def __call__(self, progress: float) -> float:
+        return 1.0
 
 
-def halving(progress: float, after: Sequence[float]) -> float:
-    return 0.5 ** sum(progress > boundary for boundary in after)
+@dataclass
+class Halving:
+    after: Sequence[float]
+
+    def __call__(self, progress: float) -> float:
+        return 0.5 ** sum(progress > boundary for boundary in self.after)
 
 
-def cosine(progress: float, warm_up: float) -> float:
+@dataclass
+class Cosine:
     """A straight rise from a tenth over the first `warm_up` of the run, then half a cosine to zero."""
-    if progress < warm_up:
-        return 0.1 + 0.9 * progress / warm_up
-    return (1 + math.cos(math.pi * (progress - warm_up) / (1 - warm_up))) / 2
+
+    warm_up: float
+
+    def __call__(self, progress: float) -> float:
+        if progress < self.warm_up:
+            return 0.1 + 0.9 * progress / self.warm_up
+        return (1 + math.cos(math.pi * (progress - self.warm_up) / (1 - self.warm_up))) / 2

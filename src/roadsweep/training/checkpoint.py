@@ -50,9 +50,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:
         raise FolderError(f"{path} does not exist. Give a run that has finished at least one epoch.") from None
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError, OSError) as error:
         raise FolderError(f"{path} is damaged, or is not a checkpoint. Restore it from a copy.") from error
-    if checkpoint.get(CARD_KEY, {}).get("format") != FORMAT:
+    if not isinstance(checkpoint, dict) or checkpoint.get(CARD_KEY, {}).get("format") != FORMAT:
         raise FolderError(f"{path} is not a roadsweep checkpoint of format {FORMAT}. If it is newer, upgrade.")
     return checkpoint
 

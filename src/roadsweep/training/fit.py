@@ -47,7 +47,7 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
     card = Card(task_name, config["model"], data.preprocessing(), UNITS[task_name], baseline, data.describe())
     network = build(config, "model")
 
-    budget = Budget(factory(config, "schedule"), config["seed"], limits.steps, limits.seconds)
+    budget = Budget(build(config, "schedule"), config["seed"], limits.steps, limits.seconds)
     speedometer = Speedometer()
     progress = Progress(result.name, result.monitor, budget, settings["enable_progress_bar"], every_row=trial is None)
     recorder = Recorder(
