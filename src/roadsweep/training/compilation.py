@@ -10,12 +10,13 @@ from roadsweep.data.batches import limited
 from roadsweep.data.samples import Samples
 from roadsweep.errors import ConfigError
 from roadsweep.training.config import Config, flattened
-from roadsweep.training.hardware import device_type
+from roadsweep.training.hardware import device_type, precision_of
 from roadsweep.training.trainer import limits_of
 
 # By device: input pixels over a whole run at which compiling breaks even, and roughly how many it trains on a second.
 _BREAK_EVEN = {"cpu": 2e8, "cuda": 2e9}
 _PIXEL_RATE = {"cpu": 5e5, "cuda": 1e8}
+_FLOAT32_FACTOR = 5  # slower convolutions leave less to gain
 
 
 def should_compile(config: Config, samples: Samples) -> bool:
@@ -32,7 +33,9 @@ def should_compile(config: Config, samples: Samples) -> bool:
     epoch = limited(math.ceil(len(samples) / batch_size), limits.batches)
     steps = min((limits.epochs or math.inf) * epoch, limits.steps or math.inf)
     pixels = steps * batch_size * samples.rows.shape[1] * math.prod(samples.frames.shape[1:3])
-    return min(pixels, (limits.seconds or math.inf) * _PIXEL_RATE[device]) >= _BREAK_EVEN[device]
+    pixels = min(pixels, (limits.seconds or math.inf) * _PIXEL_RATE[device])
+    mixed = "16" in precision_of(config["trainer"]["precision"], device)
+    return pixels >= _BREAK_EVEN[device] * (1 if mixed else _FLOAT32_FACTOR)
 
 
 def should_graph(config: Config, trainer: Trainer) -> bool:

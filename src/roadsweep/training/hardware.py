@@ -16,8 +16,10 @@ def device_type(accelerator: str) -> str:
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def fast_precision(device: str) -> str:
-    """bfloat16 where the hardware has it. Emulated, it is far slower than float32."""
+def precision_of(setting: str | int, device: str) -> str:
+    """`auto` is bfloat16 where the hardware has it. Emulated, that is far slower than float32."""
+    if setting != "auto":
+        return str(setting)
     if device == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:

@@ -11,7 +11,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEn
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from roadsweep.errors import ConfigError
-from roadsweep.training.hardware import device_type, fast_precision
+from roadsweep.training.hardware import device_type, precision_of
 from roadsweep.training.processes import started_by_slurm
 
 _OURS = ("max_steps", "max_time", "enable_progress_bar")  # Lightning's names, honoured by our own callbacks
@@ -43,8 +43,7 @@ def make_trainer(settings: dict[str, Any], folder: Path, callbacks: list[Callbac
     settings = {key: value for key, value in settings.items() if key not in _OURS}
     device = device_type(settings["accelerator"])
     settings["max_epochs"] = settings["max_epochs"] or -1
-    if settings["precision"] == "auto":
-        settings["precision"] = fast_precision(device)
+    settings["precision"] = precision_of(settings["precision"], device)
     settings.setdefault("benchmark", not settings.get("deterministic"))
     # The launcher requeues Slurm jobs, so Lightning must not.
     cluster = SLURMEnvironment(auto_requeue=False) if started_by_slurm() else LightningEnvironment()
