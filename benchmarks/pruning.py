@@ -2,10 +2,10 @@
 
 Record the curves once, as a grid that trains every cell to its end (144 cells of 15 epochs):
 
-    python train.py -m model=pilotnet data=udacity data.root=DIR logger=csv test=false \\
+    python train.py -m model=st_lstm data=udacity data.root=DIR logger=csv test=false \\
         trainer.max_epochs=15 patience=null hydra.sweep.dir=multirun/curves \\
-        optimizer.lr=1e-5,3e-5,1e-4,3e-4,1e-3,3e-3 data.batch_size=16,32,64,128 \\
-        optimizer.weight_decay=0,1e-5,1e-4,1e-3,1e-2,1e-1
+        optimizer.lr=1e-5,1e-4,1e-3,1e-2 model.dense=5,10,25,50 \\
+        model.conv3d_maps=1,2,3 model.dropout=0,0.25,0.5
 
 Any complete grid will do. Then:
 

@@ -62,19 +62,19 @@ def test_killed_at_random_moments_it_ends_the_same(grid, tmp_path):
 
 def test_growing_trains_only_the_new_cells_and_each_failure_costs_one(copy):
     before = finished(copy)
-    output = sweep(copy, "model.fault=nan,raise,refuse,none", "optimizer.lr=1e-2,0.01,0.001", *GRID[1:])
+    output = sweep(copy, "model.fault=diverge,raise,refuse,none", "optimizer.lr=1e-2,0.01,0.001", *GRID[1:])
     assert before.items() <= finished(copy).items()
     assert "of which 2 had finished" in output
 
     table = trials(copy)
-    assert table["model.fault"].tolist() == ["none"] * 2 + ["nan"] * 2 + ["raise"] * 2 + ["refuse"] * 2
+    assert table["model.fault"].tolist() == ["none"] * 2 + ["diverge"] * 2 + ["raise"] * 2 + ["refuse"] * 2
     assert table["status"].tolist() == ["complete"] * 2 + ["diverged"] * 2 + ["failed"] * 4
     assert table["cause"][4] == "RuntimeError: the toy broke"
     assert "the toy refuses this value" in table["cause"][6]
 
 
 def test_a_dead_worker_costs_one_cell_and_a_sweep_with_no_complete_cell_fails(tmp_path):
-    output = sweep(tmp_path, "model.fault=die,nan", status=2)
+    output = sweep(tmp_path, "model.fault=die,diverge", status=2)
     assert trials(tmp_path)["status"].tolist() == ["failed", "diverged"]
     assert "No trial completed" in output
     assert "the worker process died (SIGKILL" in output

@@ -79,4 +79,5 @@ def test_slurm_runs_a_search(tmp_path):
     sweep(tmp_path, *SLURM, *GP, *sizes, "hydra.sweeper.train_default=false")
     table = trials(tmp_path)
     assert table["optimizer.lr"].nunique() == 4
+    assert not any("Warning" in log.read_text() for log in tmp_path.glob(".submitit/*/*.err"))
     assert set(table["status"]) <= {"complete", "pruned"}

@@ -19,7 +19,7 @@ def test_a_depth_grid_is_ranked_on_validation_and_shows_each_post_processing():
     assert rows[2:4] == ["#1 1.0 0.2 0.5 0.4 0.6", "#0 0.25 0.3 0.5 0.1 0.6"]
     assert "against laser scans" in text
     assert rows[-8:-4] == [
-        "trial loss.alpha_ds post-processing abs_rel a1",
+        "trial alpha_ds post-processing abs_rel a1",
         "#1 1.0 none 0.4 0.8",
         "#1 1.0 flip 0.39 0.81",
         "#1 1.0 edge_guided 0.38 0.82",

@@ -31,6 +31,11 @@ def test_a_range_of_fractions_reads_as_typed():
     assert values_of(parsed("key=range(0.1,0.35,0.1)")) == [0.1, 0.2, 0.3]
 
 
+def test_a_value_that_json_cannot_store_is_refused():
+    with pytest.raises(ConfigError, match="finite"):
+        values_of(parsed("key=1,inf"))
+
+
 @pytest.mark.parametrize("line", ["seed=interval(0,9)", "seed=0,0.5", "seed=range(0,1000000000)", "seed=range(3,3)"])
 def test_seeds_are_a_list_of_whole_numbers(line):
     with pytest.raises(ConfigError):

@@ -26,4 +26,4 @@ class Toy(nn.Module):
             raise RuntimeError("the toy broke")
         if self.fault == "die":
             os.kill(os.getpid(), signal.SIGKILL)
-        return angles * float("nan") if self.fault == "nan" else angles
+        return angles * float("nan") if self.fault == "diverge" else angles

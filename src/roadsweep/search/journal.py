@@ -11,6 +11,7 @@ from pathlib import Path
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from roadsweep.search.space import Choice, Interval, Space
@@ -22,7 +23,7 @@ class Journal:
         path.unlink(missing_ok=True)
         path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
         storage = JournalStorage(JournalFileBackend(str(path.resolve())))  # its lock is a link to this path
-        directions = ["minimize"] * len(objectives)
+        directions = [StudyDirection.MINIMIZE] * len(objectives)
         self._studies = {
             name: optuna.create_study(storage=storage, study_name=name, directions=directions) for name in studies
         }

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 _CORES_PER_RUN = 4  # these networks gain little from more threads, and each worker holds about 1 GB
 _CHATTY_LOGGERS = ("hydra._internal.core_plugins.basic_launcher", "hydra_plugins")
 
+allow_stock_names()  # a launcher's other processes import this module with their task, and then compose
+
 
 class _Abort(BaseException):
     """Carries an error past Hydra, which would catch it and go on to fail each later job in the same way."""
@@ -37,10 +39,8 @@ class Launcher:
         self._queued = "submitit" in settings._target_
         if self._queued:
             require_extra("slurm", "submitit", "hydra_plugins.hydra_submitit_launcher")
-        else:
-            task = partial(_abort_on_error, task)
         self._launcher: Any = Plugins.instance().instantiate_launcher(
-            hydra_context=context, task_function=task, config=config
+            hydra_context=context, task_function=partial(_run_task, task, abort=not self._queued), config=config
         )
         self._pooled = "joblib" in settings._target_
         self._wanted = settings.n_jobs if self._pooled and settings.n_jobs != -1 else n_jobs
@@ -111,10 +111,12 @@ def _handle_stop_signals(handler: Callable[[int, Any], None] | signal.Handlers) 
             signal.signal(number, handler)
 
 
-def _abort_on_error(task: TaskFunction, cfg: DictConfig) -> None:
+def _run_task(task: TaskFunction, cfg: DictConfig, *, abort: bool) -> None:
     try:
         task(cfg)
     except Exception as error:
+        if not abort:  # a Slurm job can report only an Exception
+            raise
         raise _Abort(error) from error
 
 
@@ -128,7 +130,6 @@ def _prepare_pool_process(driver: int, seats: Path, width: int, gpus: list[str])
         while True:  # were it to exit, joblib would kill the others before they have saved
             signal.pause()
 
-    allow_stock_names()
     exit_with_parent(driver)
     _handle_stop_signals(stop)
     if gpus:

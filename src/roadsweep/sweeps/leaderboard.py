@@ -37,7 +37,10 @@ def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
 def _names(sweep: Sweep, standing: Standing) -> dict[str, Any]:
     trial = standing.trial
     label = label_of(trial) if trial.role == "trial" else trial.role
-    return {"trial": label} | {key: str(trial.params[key]) if key in trial.params else None for key in sweep.space}
+    ends = [key.rpartition(".")[2] for key in sweep.space]  # whole keys would not fit a terminal
+    titles = ends if len(set(ends)) == len(ends) else sweep.space
+    values = (str(trial.params[key]) if key in trial.params else None for key in sweep.space)
+    return {"trial": label} | dict(zip(titles, values, strict=True))
 
 
 def _depth_rows(sweep: Sweep, standings: Sequence[Standing]) -> list[dict[str, Any]]:

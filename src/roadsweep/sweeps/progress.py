@@ -89,13 +89,13 @@ class Progress:
             return f"[{trial.role}] {outcome}"
 
         done = self._count_settled()
-        parts = [f"[{done}/{self._total}] {label_of(trial)} {outcome}", shown(trial.params)]
+        parts = [f"[{done}/{self._total}] {label_of(trial)} {outcome}"]
         if leaders := ranked(self._sweep, self.standings()):
             parts.append(f"best {leaders[0].metrics[objective]:.4g} ({label_of(leaders[0].trial)})")
         if done < self._total:
             pace = (time.monotonic() - self._start) / max(done - self._kept, self.width)
             parts.append(f"about {duration(pace * (self._total - done))} left")
-        return " | ".join(filter(None, parts))
+        return " | ".join(filter(None, [*parts, shown(trial.params)]))
 
     def write_table(self) -> None:
         import pandas as pd  # half a second that a mistaken command should not pay

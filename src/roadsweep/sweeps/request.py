@@ -1,6 +1,7 @@
 """What a sweep's overrides ask for: settings that every trial shares, swept keys, and seeds."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +59,8 @@ def values_of(override: Override) -> list[Any]:
     values = list(itertools.islice(override.sweep_iterator(Override._convert_value), MAX_VALUES + 1))
     if not 0 < len(values) <= MAX_VALUES:
         raise ConfigError(f"{override.input_line} must list from 1 to {MAX_VALUES:,} values.")
+    if any(isinstance(value, float) and not math.isfinite(value) for value in values):
+        raise ConfigError(f"{override.input_line} must list finite numbers. Quote nan or inf if it is a word.")
     if override.is_range_sweep():  # adding steps of 0.1 gives 0.30000000000000004
         return [float(f"{value:.12g}") if isinstance(value, float) else value for value in values]
     return values
