@@ -2,8 +2,8 @@
 
 Eager float32, with a DataLoader that decodes the image files. Prints one JSON object.
 
-    python benchmarks/baseline.py st_lstm DRIVES --maps 4 8 10 16
-    python benchmarks/baseline.py vgg_aspp STEREO_FOLDER
+    python -m benchmarks.baseline st_lstm DRIVES --maps 4 8 10 16
+    python -m benchmarks.baseline vgg_aspp STEREO_FOLDER
 """
 
 import argparse
@@ -17,10 +17,11 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from plain_networks import build, stereo_loss
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms.functional import to_tensor
+
+from benchmarks.plain_networks import build, stereo_loss
 
 
 class Windows(Dataset):

@@ -1,52 +1,57 @@
-"""Running roadsweep as its users do, and measuring the process."""
+"""Whole commands from a cold start: help, a mistake, building the cache, and a small search.
+
+python -m benchmarks.commands
+"""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
-from roadsweep.training.composition import quoted
+import numpy as np
+from PIL import Image
 
-CHECKOUT = Path(__file__).resolve().parents[1]
-TRAIN = CHECKOUT / "train.py"
+from benchmarks.measuring import TRAIN, measure, recordings
+from roadsweep.runs.run import RunFolder
+from roadsweep.training.composition import composed
+from roadsweep.training.config import open_data
 
-
-@dataclass(frozen=True)
-class Measured:
-    output: str
-    seconds: float
-    peak_gb: float  # resident memory of the host
+TRIALS = 10
 
 
-def measure(*arguments: object, expected_status: int = 0) -> Measured:
-    """Run `python ARGUMENTS...` to its end."""
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        log.seek(0)
-        if os.waitstatus_to_exitcode(status) != expected_status:
-            sys.exit(f"{process.args!r} failed:\n{log.read()}")
-        return Measured(log.read(), seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+def time_cache(overrides: list[str]) -> None:
+    data = open_data(composed(overrides))
+    start = time.perf_counter()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        sum(pool.map(lambda path: np.asarray(Image.open(path)).size, data.paths))
+    decoded = time.perf_counter()
+    data.counts()
+    print(
+        f"Cache of {len(data.paths):,} frames: {time.perf_counter() - decoded:.1f} s; decoding alone: {decoded - start:.1f} s"
+    )
 
 
-def recordings(depth: bool) -> tuple[Path, list[str]]:
-    """A folder of data, and the overrides that read it: real if ROADSWEEP_SAMPLES is set, else synthetic."""
-    if samples := os.environ.get("ROADSWEEP_SAMPLES"):
-        name, root = ("stereo_folder", "stereo_pairs") if depth else ("udacity", "udacity")
-        return Path(samples, root), [f"data={name}", f"data.root={quoted(Path(samples, root))}"]
-    if depth:
-        from roadsweep.data.stereo_synthetic import synthetic_pairs
+def time_search(overrides: list[str], folder: Path) -> None:
+    space = ["hydra/sweeper=gp", "optimizer.lr=tag(log,interval(1e-5,1e-2))", f"hydra.sweeper.n_trials={TRIALS}"]
+    size = ["model=pilotnet", "data.height=33", "data.width=100", "trainer.max_epochs=3"]
+    search = measure(TRAIN, "-m", *overrides, *space, *size, f"hydra.sweep.dir={folder}")
+    runs = sorted(
+        (RunFolder(path.parent) for path in folder.glob("*/result.json")),
+        key=lambda run: run.result_file.stat().st_mtime,
+    )
+    gaps = [after.config_file.stat().st_mtime - before.result_file.stat().st_mtime for before, after in pairwise(runs)]
+    training = sum(run.read().seconds for run in runs)
+    print(f"Search of {TRIALS} trials and the default, with cache, W&B and report: {search.seconds:.0f} s")
+    print(f"  of which training: {training:.0f} s; median gap between trials: {np.median(gaps):.2f} s")
 
-        left = synthetic_pairs(100)[0].left
-        return next(folder for folder in left.parents if folder.name == "left").parent, [
-            "data.height=256",
-            "data.width=512",
-        ]
-    from roadsweep.data.synthetic import road
 
-    return road(1500, 0)[0].frames[0].parent, []
+if __name__ == "__main__":
+    print(f"--help: {measure(TRAIN, '--help').seconds:.2f} s")
+    print(f"A mistyped key: {measure(TRAIN, 'optimiser.lr=1', expected_status=2).seconds:.2f} s")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ROADSWEEP_CACHE"] = f"{scratch}/cache"
+        _, data_overrides = recordings(depth=False)
+        time_cache(data_overrides)
+        time_search(data_overrides, Path(scratch, "search"))

@@ -1,6 +1,6 @@
 """Training speed and peak memory through `python train.py`, as ratios to the plain baseline in the same run.
 
-    python benchmarks/training.py [--rounds 3] [CASE ...]
+    python -m benchmarks.training [--rounds 3] [CASE ...]
 
 Each round runs the baseline and then roadsweep, and medians are shown. roadsweep's runs are cut short, but compile
 exactly when a run of the default length would. `start s` is the time of the first steps, compilation included.
@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from commands import CHECKOUT, TRAIN, measure, recordings
 
+from benchmarks.measuring import TRAIN, measure, recordings
 from roadsweep.runs.run import RunFolder
 from roadsweep.training.compilation import should_compile
 from roadsweep.training.composition import composed
@@ -41,7 +41,7 @@ def one_round(case: str) -> dict[str, float]:
     config, steps = composed(overrides), counts[torch.cuda.is_available()]
     compiled = should_compile(config, open_data(config).samples("train"))
 
-    plain = measure(CHECKOUT / "benchmarks/baseline.py", model, root, *(("--maps", *widths) if widths else ()))
+    plain = measure("-m", "benchmarks.baseline", model, root, *(("--maps", *widths) if widths else ()))
     with tempfile.TemporaryDirectory() as folder:
         short = [f"trainer.max_steps={steps}", "trainer.max_epochs=null", f"trainer.limit_train_batches={steps}"]
         short += ["trainer.limit_val_batches=1", "patience=null", "test=false", "logger=csv"]

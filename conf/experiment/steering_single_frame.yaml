@@ -5,6 +5,8 @@ defaults:
   - override /augment: mirror_light
   - override /schedule: cosine
 
+optimizer:
+  lr: 0.0003
 patience: null
 trainer:
   max_epochs: 8

@@ -36,7 +36,7 @@ class MotionNet(nn.Module):
     The CNN never sees the pictures, so it cannot learn the training drives by heart.
     """
 
-    def __init__(self, height: int = 96, width: int = 160, frames: int = 3, maps: int = 32, layers: int = 3) -> None:
+    def __init__(self, height: int = 96, width: int = 160, frames: int = 6, maps: int = 32, layers: int = 3) -> None:
         super().__init__()
         require_size("MotionNet", height, width, frames, smallest=CELL)
         if frames < 2:

@@ -13,7 +13,10 @@ from roadsweep.networks.conv_lstm import Clips, ConvLstm
 from roadsweep.networks.lstm_step import rescale
 from roadsweep.networks.steering_layers import AngleHead, initialise, require_size
 
-VALUES_PER_THREAD = 200_000  # in one gate of a slice; a step's temporaries then come to about 12 MB
+# In one gate of a slice. In float32 a step's temporaries then come to about 12 MB. In bfloat16 the arithmetic is so
+# quick that the cost of each call matters more.
+VALUES_PER_THREAD = 200_000
+BFLOAT16_FACTOR = 5
 
 
 class StLstm(nn.Module):
@@ -70,7 +73,8 @@ class StLstm(nn.Module):
     def _slices(self, frames: Tensor) -> Sequence[Tensor]:
         if not frames.is_cpu or torch.compiler.is_exporting():
             return [frames]
-        samples = max(2, VALUES_PER_THREAD * torch.get_num_threads() // self.gate_size)  # 1 would compile apart
+        values = VALUES_PER_THREAD * (BFLOAT16_FACTOR if torch.is_autocast_enabled("cpu") else 1)
+        samples = max(2, values * torch.get_num_threads() // self.gate_size)  # 1 would compile apart
         return frames.tensor_split(max(1, len(frames) // samples))
 
     def _arrange(self, frame: Tensor) -> Tensor:
