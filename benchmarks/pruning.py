@@ -12,12 +12,14 @@ Any complete grid will do. Then:
     python benchmarks/pruning.py multirun/curves
 
 Each search is 5 + 20 trials with LCB. The target is the unpruned search's best value, within its spread over
-the study seeds, for at most half its epochs.
+the searches, for at most half its epochs. The searches take the grid's training seeds in turn, so record with
+seed=0,1,2 if you can: with one seed, the spread leaves out the luck of training, and can even be 0.
 """
 
 import argparse
 import json
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,25 +37,28 @@ N_TRIALS, N_INITIAL = 25, 5
 
 
 class Recording:
-    """The validation curve of each cell's first seed."""
+    """The validation curve of each run of a grid."""
 
     def __init__(self, folder: SweepFolder, patience: int | None) -> None:
         sweep = folder.read()
         self.monitor = sweep.objectives[0]
         self.space = Space({key: Choice.of([trial.params[key] for trial in sweep.trials]) for key in sweep.space})
         self._patience = patience or math.inf
-        self._cells: dict[str, tuple[Status, list[float]]] = {}
+        self._cells: defaultdict[str, list[tuple[Status, list[float]]]] = defaultdict(list)
         for trial in sweep.trials:
             standing = standing_of(folder, trial)
             if standing.status == "interrupted":
                 raise SystemExit(f"Cell {trial.number} has not finished. Run: roadsweep resume {folder.path}")
-            run, result = standing.runs[0]
-            curve = read_table(run.curves_file)[self.monitor].dropna().tolist() if run.curves_file.exists() else []
-            self._cells[json.dumps(trial.params, sort_keys=True)] = result.status, curve
+            for run, result in standing.runs:
+                curve = read_table(run.curves_file)[self.monitor].dropna().tolist() if run.curves_file.exists() else []
+                self._cells[json.dumps(trial.params, sort_keys=True)].append((result.status, curve))
 
-    def train(self, point: Point, should_prune: Callable[[int, float], bool] | None) -> tuple[Status, list[float]]:
+    def train(
+        self, point: Point, seed: int, should_prune: Callable[[int, float], bool] | None
+    ) -> tuple[Status, list[float]]:
         """How the trial would have ended, and its curve up to then."""
-        status, curve = self._cells[json.dumps(point, sort_keys=True)]
+        runs = self._cells[json.dumps(point, sort_keys=True)]
+        status, curve = runs[seed % len(runs)]
         for index in range(len(curve) - 1):
             so_far = curve[: index + 1]
             if index - so_far.index(min(so_far)) >= self._patience:
@@ -70,7 +75,7 @@ def replay(recording: Recording, seed: int, pruner: str | None, warmup: int) -> 
     epochs = 0
     while len(history) < N_TRIALS and (point := suggest(recording.space, study, history, [recording.monitor], {})):
         rule = pruning_rule(pruner, warmup, complete) if pruner and len(history) >= N_INITIAL else None
-        status, curve = recording.train(point, rule)
+        status, curve = recording.train(point, seed, rule)
         history.append(Observation(point, status, {recording.monitor: min(curve)} if curve else {}))
         epochs += len(curve)
         if status == "complete":
@@ -82,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("grid", type=Path, help="the folder of a finished grid")
     parser.add_argument("--seeds", type=int, default=10, help="searches for each pruner")
-    parser.add_argument("--warmups", type=int, nargs="+", default=[1], help="values of pruner_warmup")
+    parser.add_argument("--warmups", type=int, nargs="+", default=[1, 2], help="values of pruner_warmup")
     parser.add_argument("--patience", type=int, help="also stop every trial early, with this patience")
     arguments = parser.parse_args()
 
