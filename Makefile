@@ -23,7 +23,7 @@ demo: $(READY)
 	@printf '\nReports, on synthetic data:\n'; ls "$$PWD"/multirun/demo/*/report.html
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check

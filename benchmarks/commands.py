@@ -28,9 +28,8 @@ def time_cache(overrides: list[str]) -> None:
         sum(pool.map(lambda path: np.asarray(Image.open(path)).size, data.paths))
     decoded = time.perf_counter()
     data.counts()
-    print(
-        f"Cache of {len(data.paths):,} frames: {time.perf_counter() - decoded:.1f} s; decoding alone: {decoded - start:.1f} s"
-    )
+    cached = time.perf_counter()
+    print(f"Cache of {len(data.paths):,} frames: {cached - decoded:.1f} s; decoding alone: {decoded - start:.1f} s")
 
 
 def time_search(overrides: list[str], folder: Path) -> None:

@@ -3,4 +3,4 @@ defaults: [stereo, _self_]
 
 zoom:
   _target_: roadsweep.tasks.augment.ZoomPair
-  most: 1.2
+  most: 1.2 # the largest magnification

@@ -19,12 +19,9 @@ def pyramid(images: Tensor, scales: int) -> list[Tensor]:
     return levels
 
 
-def appearance_error(rebuilt: Tensor, image: Tensor, mask: Tensor | None = None) -> Tensor:
-    """Structural dissimilarity over the interior and L1 over the whole, where `mask` (..., 1, H, W) is true."""
-    structure, colour = Dissimilarity.apply(rebuilt, image), (rebuilt - image).abs()
-    if mask is None:
-        return SSIM_SHARE * structure.mean() + (1 - SSIM_SHARE) * colour.mean()
-    return SSIM_SHARE * masked_mean(structure, mask[..., 1:-1, 1:-1]) + (1 - SSIM_SHARE) * masked_mean(colour, mask)
+def appearance_error(rebuilt: Tensor, image: Tensor) -> Tensor:
+    """Structural dissimilarity over the interior, and L1 over the whole."""
+    return SSIM_SHARE * Dissimilarity.apply(rebuilt, image).mean() + (1 - SSIM_SHARE) * (rebuilt - image).abs().mean()
 
 
 def smoothness_error(disparity: Tensor, image: Tensor, vertical: bool = True) -> Tensor:
@@ -35,11 +32,6 @@ def smoothness_error(disparity: Tensor, image: Tensor, vertical: bool = True) ->
         return (disparity.diff(dim=axis).abs() * torch.exp(-edge)).mean()
 
     return along(-1) + along(-2) if vertical else along(-1)
-
-
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean over channels and the pixels where `mask` (..., 1, H, W) is true; 0 if there are none."""
-    return (values.mean(-3, keepdim=True) * mask).sum() / mask.sum().clamp_min(1)
 
 
 class Dissimilarity(torch.autograd.Function):

@@ -107,6 +107,7 @@ def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: 
         if config["retrain"]:
             result.samples.update(train=len(samples), val=0)
         _conclude(result, recorder)
+        result.metrics["model/parameters"] = sum(weights.numel() for weights in network.parameters())
         if result.status == "complete":
             record_scores(config, data, folder, result, trainer.strategy.root_device)
         if tracker is not None:

@@ -37,7 +37,7 @@ def score_split(
 def record_scores(config: Config, data: Any, folder: RunFolder, result: RunResult, device: torch.device) -> None:
     model = load_model(folder.path)
     network, make_scorer = model.network.to(device), SCORERS[result.task]
-    metrics: dict[str, float] = {"model/parameters": sum(weights.numel() for weights in network.parameters())}
+    metrics: dict[str, float] = {}
     if config["measure_latency"]:
         metrics["model/latency_ms"] = latency_ms(network, one_input(model.card))
     if result.task == "steering":  # depth has no truth for its training pairs
@@ -52,7 +52,7 @@ def record_scores(config: Config, data: Any, folder: RunFolder, result: RunResul
             scores, warnings = score_split(scorer, network, folder, limit)
             metrics |= scores
             result.warnings += warnings
-    result.metrics = {name: value for name, value in metrics.items() if math.isfinite(value)}
+    result.metrics |= {name: value for name, value in metrics.items() if math.isfinite(value)}
     result.best_epoch = model.epoch
 
 
