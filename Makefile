@@ -46,20 +46,20 @@ CHECK = $(call require,DATA,Add DATA=DIR with the recordings)$(if $(filter full 
 
 STEERING_laptop := data.height=16 data.width=48 data.max_rows=4000 trainer.max_epochs=3
 STUDY_laptop := 'hydra.sweeper.study_seeds=[0,1]' hydra.sweeper.n_trials=8
-STEERING = data=$(or $(FORMAT),sullychen) "data.root='$$DATA'" $(STEERING_$(SCALE)) $(ARGS)
+STEERING = data=$(or $(FORMAT),sullychen) "data.root=$$DATA" $(STEERING_$(SCALE)) $(ARGS)
 BASELINES = -m experiment=steering_paper model=pilotnet,jnet,st_lstm seed=0,1,2 $(STEERING)
 
 paper-steering: $(READY)
 	$(CHECK)
-	$(TRAIN) $(BASELINES) "hydra.sweep.dir='$(OUT)/baselines'"
-	$(TRAIN) $(BASELINES) retrain=true "hydra.sweep.dir='$(OUT)/retrained'"
+	$(TRAIN) $(BASELINES) "hydra.sweep.dir=$(OUT)/baselines"
+	$(TRAIN) $(BASELINES) retrain=true "hydra.sweep.dir=$(OUT)/retrained"
 	$(TRAIN) -m experiment=acquisition_study hydra.sweeper.retrain=true $(STUDY_$(SCALE)) $(STEERING) \
-		"hydra.sweep.dir='$(OUT)/search'"
+		"hydra.sweep.dir=$(OUT)/search"
 	$(BIN)/roadsweep report "$(OUT)"
 
 DEPTH_laptop := data.height=64 data.width=128 data.batch_size=4 data.max_val_pairs=50 trainer.max_steps=150
 
 paper-depth: $(READY)
 	$(CHECK)$(call require,EVAL,Add EVAL=DIR with KITTI stereo 2015)
-	$(TRAIN) -m experiment=depth_grid data=$(or $(FORMAT),kitti) "data.root='$$DATA'" "data.eval_root='$$EVAL'" \
-		$(DEPTH_$(SCALE)) $(ARGS) "hydra.sweep.dir='$(OUT)'"
+	$(TRAIN) -m experiment=depth_grid data=$(or $(FORMAT),kitti) "data.root=$$DATA" "data.eval_root=$$EVAL" \
+		$(DEPTH_$(SCALE)) $(ARGS) "hydra.sweep.dir=$(OUT)"

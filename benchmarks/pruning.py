@@ -9,7 +9,7 @@ Record the curves once, as a grid that trains every cell to its end (144 cells o
 
 Any complete grid will do. Then:
 
-    python benchmarks/pruning.py multirun/curves
+    python -m benchmarks.pruning multirun/curves
 
 Each search is 5 + 20 trials with LCB. The target is the unpruned search's best value, within its spread over
 the searches, for at most half its epochs. The searches take the grid's training seeds in turn, so record with

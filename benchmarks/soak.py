@@ -1,6 +1,6 @@
 """Kill a GP search many times, and check that it loses nothing.
 
-    python benchmarks/soak.py
+    python -m benchmarks.soak
 
 The same search first runs unbroken, which also shows the overhead between trials, and whether the worker's memory
 and open files grow. Then it is started again and again in a second folder, and stopped by kill -9, SIGTERM or Ctrl-C
@@ -23,10 +23,10 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from benchmarks.measuring import TRAIN
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
 
-TRAIN = Path(__file__).parents[1] / "train.py"
 SEARCH = [
     *("-m", "hydra/sweeper=gp", "model=jnet", "data.height=32", "data.width=48", "data.source.frames=300"),
     *("trainer.max_epochs=4", "trainer.accelerator=cpu", "checkpoint.every_seconds=0.05"),

@@ -34,6 +34,16 @@ def test_a_usual_mistake_gets_its_remedy_without_loading_torch(tmp_path, argumen
     assert not list(tmp_path.rglob("result.json"))
 
 
+@pytest.mark.parametrize("name", ["Zoë's laps (2)", "2018.10", "a,b"])
+def test_a_path_is_taken_as_typed(tmp_path, name):
+    (tmp_path / name).mkdir()
+    for typed in (name, f"~/{name}"):
+        done = command(
+            "train", "data=udacity", f"data.root={typed}", cwd=tmp_path, env={**os.environ, "HOME": str(tmp_path)}
+        )
+        assert str(tmp_path / name) in done.stderr
+
+
 def test_help_lists_every_choice():
     text = command("train", "--help").stdout
     for group in ("model", "data", "experiment", "debug", "logger"):

@@ -22,7 +22,7 @@ from roadsweep.commands.arguments import COMMANDS, parser
 from roadsweep.commands.resume import resumed_arguments
 from roadsweep.errors import ConfigError, UserError
 from roadsweep.training import console
-from roadsweep.training.composition import config_dir, explained, refuse_shadowed
+from roadsweep.training.composition import config_dir, explained, refuse_shadowed, with_literal_path
 
 EXIT_FAILED, EXIT_MISTAKE, EXIT_INTERRUPTED = 1, 2, 130
 
@@ -97,6 +97,7 @@ def _run_alone(cfg: DictConfig, settings: HydraConf) -> None:
 def _guarded(action: Callable[[], None]) -> None:
     console.configure()
     sys.path.append("")  # users' own networks and readers, in the working directory
+    sys.argv[1:] = map(with_literal_path, sys.argv[1:])
     try:
         action()
     except KeyboardInterrupt:

@@ -16,7 +16,7 @@ class DataError(UserError):
 
 
 class ShapeError(UserError):
-    """A network cannot take the input size. In a sweep this costs one trial, not the sweep."""
+    """A network cannot take the input size. In a sweep over models or sizes, this costs only one trial."""
 
 
 class FolderError(UserError):

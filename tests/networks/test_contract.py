@@ -15,7 +15,7 @@ class Case(NamedTuple):
     build: Callable
     sample: tuple  # shape of one input
     outputs: list  # shape of each output, for one input
-    refuse: Callable  # builds or runs the network at an impossible size
+    refuse: Callable | None  # builds or runs the network at an impossible size, if it has one
 
 
 def steering(network, height, width, frames, **options):
@@ -41,6 +41,16 @@ NETWORKS = [
     steering(networks.StLstm, 16, 48, 3),
     steering(networks.StLstm, 9, 15, 2, maps1=4, maps2=10, maps3=16, conv3d_maps=1, dense=5, peepholes=False),
     steering(networks.StLstm, 33, 100, 5, layers=2, kernel_size=5, downsample=4),
+    steering(networks.MotionNet, 33, 100, 4),
+    pytest.param(
+        Case(
+            partial(networks.ResnetSteering, "mobilenetv3_small_050", pretrained=False),
+            (1, 3, 33, 100),
+            [()],
+            refuse=None,
+        ),
+        id="ResnetSteering",
+    ),
     depth(networks.VggAspp, 32, 64),
     depth(networks.Vgg, 128, 128),
     depth(networks.ResnetDepth, 32, 64, encoder="mobilenetv3_small_050", pretrained=False),
@@ -97,5 +107,7 @@ def test_bfloat16_autocast_gives_unrounded_float32(network, batch):
 
 
 def test_an_impossible_size_is_refused(case):
+    if case.refuse is None:
+        pytest.skip("it takes any size")
     with pytest.raises(ShapeError):
         case.refuse()

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from roadsweep.tasks import schedules
-from roadsweep.tasks.augment import MirrorDrive, MirrorPair, Relight
+from roadsweep.tasks.augment import MirrorDrive, MirrorPair, Relight, ZoomPair
 
 
 @pytest.fixture
@@ -44,6 +44,16 @@ def test_light_changes_alike_in_both_views_of_half_the_pairs(frames):
 def test_light_is_gamma_then_gain_then_one_clamp(frames):
     relit, _ = Relight(probability=1, gamma=(2, 2), brightness=(3, 3), colour=(0.5, 0.5))(frames, None)
     torch.testing.assert_close(relit, (1.5 * frames**2).clamp(max=1))
+
+
+def test_zooming_enlarges_both_views_alike_and_their_hints_by_as_much():
+    torch.manual_seed(0)
+    ramp = torch.linspace(0, 1, 64).expand(20, 2, 3, 16, 64)
+    views, hints = ZoomPair(most=2)(ramp, torch.full((20, 2, 16, 64), 0.05))
+    magnification = (ramp[..., 40] - ramp[..., 20]) / (views[..., 40] - views[..., 20])
+    assert 1 <= magnification.min() < 1.2 < 1.7 < magnification.max() <= 2
+    assert torch.equal(views[:, 0], views[:, 1])
+    torch.testing.assert_close(hints[:, :, 0, 0], 0.05 * magnification[:, :, 0, 0])
 
 
 def test_the_depth_schedule_halves_after_the_papers_steps():

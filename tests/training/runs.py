@@ -1,6 +1,5 @@
 """Tiny runs, in this process or as a user starts them."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -35,8 +34,3 @@ def outcome(path):
     """All that must not depend on whether a run was interrupted."""
     result = RunFolder(path).read()
     return result.status, result.metrics, result.best_epoch, curves(path).to_dict("list")
-
-
-def read_wandb(offline_run):
-    line = [sys.executable, "-m", "wandb", "leet", "summary", str(offline_run)]
-    return json.loads(subprocess.run(line, capture_output=True, check=True).stdout)

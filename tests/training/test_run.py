@@ -14,11 +14,8 @@ from roadsweep.training.checkpoint import load_model
 from roadsweep.training.summary import closing_summary
 from roadsweep.training.trial import TrialContext
 from tests.formats import recordings
+from tests.sweeps.commands import snapshot
 from tests.training.runs import EVENTFUL, TINY, TINY_DEPTH, curves, outcome, run
-
-
-def snapshot(path):
-    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file() and file.name != ".lock"}
 
 
 @pytest.mark.parametrize("model", ["pilotnet", "jnet", "st_lstm", "motion_net"])
@@ -134,6 +131,13 @@ def test_a_mistake_leaves_the_folder_free_for_the_mended_command(tmp_path, mista
     assert run(tmp_path, *TINY, "model=jnet", "debug=one_batch").status == "complete"
 
 
+def test_an_impossible_size_costs_one_trial_only_if_other_trials_may_differ(tmp_path):
+    settings = [*TINY, "model=jnet", "data.height=1"]
+    with pytest.raises(ShapeError):
+        run(tmp_path, *settings, trial=TrialContext("t", "g", {"optimizer.lr": 0.001}))
+    assert run(tmp_path, *settings, trial=TrialContext("t", "g", {"data.height": 1})).status == "failed"
+
+
 def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
     run(tmp_path / "whole", *EVENTFUL)
     write_bytes = Path.write_bytes
@@ -163,6 +167,15 @@ def test_depth_logs_each_term_and_scores_each_post_processing(tmp_path):
     assert [result.metrics[name] for name in names] == pytest.approx(means.tolist())
     assert np.load(folder.examples_file("test"))["edge_guided"].shape == (4, 32, 64)
     assert folder.preview_file(3).exists()
+
+
+def test_a_depth_run_that_blows_up_is_diverged(tmp_path):
+    assert run(tmp_path, *TINY_DEPTH, "trainer.max_steps=4", "optimizer.lr=1e30").status == "diverged"
+
+
+def test_gradient_clipping_works_with_the_fused_optimiser(tmp_path):
+    result = run(tmp_path, *TINY, "debug=one_batch", "trainer.precision=bf16-mixed", "+trainer.gradient_clip_val=1")
+    assert result.status == "complete"
 
 
 def test_collapsed_disparity_is_reported(tmp_path):

@@ -5,27 +5,13 @@ The result is the ordinary convolution's, to about 1e-5 of its largest value. Wi
 transforms beat the sparse ones that serve the depth networks.
 """
 
-import functools
-
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from roadsweep.networks.winograd import toom_cook
+
 TILE = 4
-POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # at which the polynomials are evaluated; these round the least
-
-
-@functools.cache
-def _transforms(kernel: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The matrices Bᵀ, G and Aᵀ with which Aᵀ·(G·weights × Bᵀ·inputs) is one tile of a 1-D convolution."""
-    span = TILE + kernel - 1
-
-    def evaluation(terms: int) -> np.ndarray:
-        at_infinity = np.eye(terms)[-1]
-        return np.vstack([np.vander(POINTS[: span - 1], terms, increasing=True), at_infinity])
-
-    return np.linalg.inv(evaluation(span)).T.copy(), evaluation(kernel), evaluation(TILE).T.copy()
 
 
 def winograd_conv2d(maps: Tensor, weight: Tensor, padding: tuple[int, ...]) -> Tensor:
@@ -33,7 +19,8 @@ def winograd_conv2d(maps: Tensor, weight: Tensor, padding: tuple[int, ...]) -> T
     samples, channels, height, width = maps.shape
     kernel = weight.shape[-1]
     span = TILE + kernel - 1
-    b, g, a = (maps.new_tensor(matrix) for matrix in _transforms(kernel))
+    data, g, result = toom_cook(kernel, TILE, maps.dtype)
+    b, a = data.contiguous(), result.T.contiguous()
     out_height, out_width = height + 2 * padding[0] - kernel + 1, width + 2 * padding[1] - kernel + 1
     rows, columns = -(-out_height // TILE), -(-out_width // TILE)
 

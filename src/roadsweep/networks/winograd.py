@@ -101,17 +101,19 @@ class _Matrices(NamedTuple):
 def _matrices(spec: Filter) -> _Matrices:
     kernel, stride, tile = spec
     if stride == 2:  # even and odd inputs meet even and odd taps: two filters of stride 1, added
-        even, odd = _toom_cook(kernel // 2 + 1, tile), _toom_cook(kernel // 2, tile)
+        even, odd = toom_cook(kernel // 2 + 1, tile), toom_cook(kernel // 2, tile)
         data, taps = _interleave(even.data, odd.data), _interleave(even.taps, odd.taps)
         return _Matrices(data, taps, torch.cat([even.result, odd.result]))
-    data, taps, result = _toom_cook(kernel, tile)
+    data, taps, result = toom_cook(kernel, tile)
     if stride == 0.5:  # the two copies of each input share a column, and cancel at the point −1
         data = F.pad(data, (1, 1)).unflatten(1, (-1, 2)).sum(2)
         data, taps, result = (torch.cat([matrix[:1], matrix[2:]]) for matrix in (data, taps, result))
     return _Matrices(data, taps, result)
 
 
-def _toom_cook(kernel: int, tile: int) -> _Matrices:
+@functools.cache
+@torch.inference_mode(False)  # validation may ask first, and training then differentiates through them
+def toom_cook(kernel: int, tile: int, dtype: torch.dtype = torch.float32) -> _Matrices:
     """Correlation is the transpose of multiplying polynomials, done by evaluating at points and interpolating."""
     count = kernel + tile - 1
     finite = torch.tensor(POINTS[: count - 1], dtype=torch.float64)
@@ -119,7 +121,9 @@ def _toom_cook(kernel: int, tile: int) -> _Matrices:
     def evaluation(terms: int) -> Tensor:
         return torch.cat([finite[:, None] ** torch.arange(terms), torch.eye(terms)[-1:]])
 
-    return _Matrices(evaluation(count).inverse().T.float(), evaluation(kernel).float(), evaluation(tile).float())
+    return _Matrices(
+        *(part.to(dtype) for part in (evaluation(count).inverse().T, evaluation(kernel), evaluation(tile)))
+    )
 
 
 def _interleave(even: Tensor, odd: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from roadsweep.errors import FolderError
 from roadsweep.reports.tables import as_text
 from roadsweep.runs.lock import is_live
 from roadsweep.runs.run import RunFolder, RunResult
+from roadsweep.runs.settings import flattened
 from roadsweep.runs.standings import Standing, ranked, standing_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
@@ -177,13 +178,10 @@ def contests_of(sources: list[Source]) -> list[Contest]:
     return contests
 
 
-def flat_settings(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat_settings(config: dict[str, Any]) -> dict[str, Any]:
     """A config by override key, without what leaves the model as it is."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        if f"{prefix}{key}" not in _NOT_SETTINGS:
-            flat |= flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
+    ignored = tuple(f"{key}." for key in _NOT_SETTINGS)
+    return {key: value for key, value in flattened(config) if not f"{key}.".startswith(ignored)}
 
 
 def _find(folder: Path) -> list[SweepFolder | RunFolder]:

@@ -56,7 +56,7 @@ class RunFolder:
 
     @property
     def curves_file(self) -> Path:
-        """A row for each validation: epoch, step, seconds, and metrics under their names."""
+        """A row for each validation: epoch, step, seconds, progress from 0 to 1, lr, and metrics under their names."""
         return self.path / "metrics.csv"
 
     @property

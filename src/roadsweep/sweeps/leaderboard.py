@@ -17,6 +17,8 @@ def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
     objective = sweep.objectives[0]
     complete = [one for one in standings if one.status == "complete"]
     leaders = ranked(sweep, standings) or [one for one in complete if one.trial.role == "trial"]
+    # Studies of one seed share their starting runs.
+    leaders = list({one.trial.runs[0]: one for one in reversed(leaders)}.values())[::-1]
     leaders = leaders[: _LENGTH if sweep.kind == "gp" else 2 * _LENGTH]
     extras = [one for one in complete if one.trial.role != "trial"]
 
@@ -24,7 +26,8 @@ def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
     scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
     rows = [_names(sweep, one) | {name: one.metrics.get(name) for name in scores} for one in leaders + extras]
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
-    lines = [f"Leaderboard by {objective}{seeds}", _table(rows)]
+    title = f"Leaderboard by {objective}" if objective in leaders[0].metrics else "Scores, in no order"
+    lines = [title + seeds, _table(rows)]
 
     _, result = leaders[0].runs[0]
     if result.task == "depth":

@@ -1,13 +1,14 @@
 """How far a sweep has come: a console line for each finished trial, and `trials.csv`."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from roadsweep.runs.files import write_table
+from roadsweep.runs.files import read_table, write_table
 from roadsweep.runs.standings import Standing, ranked, standing_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.training.console import duration
@@ -15,6 +16,7 @@ from roadsweep.training.console import duration
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.5
+_LONG_RUN_SECONDS = 30  # a first run that has trained this long is not waited for to estimate the time
 
 
 class Progress:
@@ -23,9 +25,9 @@ class Progress:
         self._folder, self._sweep, self._total, self.width = folder, sweep, total, width
         self._standings: dict[tuple[str, str | None, int], Standing] = {}
         self._kept = self._count_settled()
-        self._start = time.monotonic()
+        self._start, self._estimated = time.monotonic(), False
         kept = f", of which {self._kept} had finished" if self._kept else ""
-        log.info(f"Sweep of {total} trials in {folder.path}{kept}")
+        log.info(f"Sweep of {total} trial{'s' * (total != 1)} in {folder.path}{kept}")
 
     def standing(self, trial: Trial) -> Standing:
         """As of the last refresh."""
@@ -51,8 +53,10 @@ class Progress:
             after = self._standings[_identity(trial)] = standing_of(self._folder, trial)
             changed |= (before.status, len(before.runs)) != (after.status, len(after.runs))
             if not self.due(trial):
-                changed = True
+                changed = self._estimated = True
                 log.info(self._line(after))
+            elif not self._estimated:
+                self._estimate_early(after)
         if changed:
             self.write_table()
 
@@ -74,6 +78,15 @@ class Progress:
             ended.set()
             watcher.join()
         self.refresh()
+
+    def _estimate_early(self, standing: Standing) -> None:
+        for run, _ in standing.runs[:1]:
+            if run.curves_file.exists() and time.monotonic() - self._start > _LONG_RUN_SECONDS:
+                row, self._estimated = read_table(run.curves_file).iloc[-1], True
+                rounds = math.ceil((self._total - self._kept) * len(self._sweep.seeds) / self.width)
+                log.info(
+                    f"At this pace the sweep takes {duration(rounds * row.seconds / row.progress)}, less early stops."
+                )
 
     def _count_settled(self) -> int:
         return sum(trial.role == "trial" and not self.due(trial) for trial in self._sweep.trials)

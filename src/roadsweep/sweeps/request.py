@@ -11,8 +11,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 
 from roadsweep.errors import ConfigError
+from roadsweep.runs.settings import flattened
 from roadsweep.training.composition import quoted
-from roadsweep.training.config import flattened
 
 MAX_VALUES = 10_000  # of one key, and cells of a grid
 

@@ -9,6 +9,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
 from roadsweep.errors import ConfigError
+from roadsweep.runs.settings import flattened
 from roadsweep.runs.standings import ranked
 from roadsweep.runs.sweep import Study, Sweep, Trial
 from roadsweep.search.journal import Journal
@@ -19,7 +20,7 @@ from roadsweep.sweeps.progress import Progress
 from roadsweep.sweeps.search_settings import SearchSettings
 from roadsweep.sweeps.search_space import dimension_of, space_of
 from roadsweep.sweeps.summary import close
-from roadsweep.training.config import differences, flattened, monitor_of
+from roadsweep.training.config import differences, monitor_of
 
 log = logging.getLogger(__name__)
 

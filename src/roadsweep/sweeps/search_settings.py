@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Any, NoReturn
 
 from roadsweep.errors import ConfigError
+from roadsweep.runs.settings import flattened
 from roadsweep.runs.sweep import Study
 from roadsweep.search.pruning import PERCENTILES
 from roadsweep.search.study import ACQUISITIONS
 from roadsweep.sweeps.request import MAX_VALUES
-from roadsweep.training.config import flattened
 
 log = logging.getLogger(__name__)
 

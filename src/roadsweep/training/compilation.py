@@ -9,7 +9,8 @@ from pytorch_lightning import Trainer
 from roadsweep.data.batches import limited
 from roadsweep.data.samples import Samples
 from roadsweep.errors import ConfigError
-from roadsweep.training.config import Config, flattened
+from roadsweep.runs.settings import flattened
+from roadsweep.training.config import Config
 from roadsweep.training.hardware import device_type, precision_of
 from roadsweep.training.trainer import limits_of
 

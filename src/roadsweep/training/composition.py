@@ -1,6 +1,7 @@
 """Where the shipped configs are, and what to say when Hydra cannot compose them."""
 
 import difflib
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 
 from roadsweep.errors import ConfigError
-from roadsweep.training.config import Config, flattened, resolve
+from roadsweep.runs.settings import flattened
+from roadsweep.training.config import PATH_KEYS, Config, resolve
 
 
 def config_dir() -> Path:
@@ -31,6 +33,17 @@ def composed(overrides: Sequence[str]) -> Config:
 def quoted(value: object) -> str:
     """Text that Hydra's override grammar reads as it stands."""
     return QuotedString(str(value), Quote.single).with_quotes()
+
+
+def with_literal_path(argument: str) -> str:
+    """Quote a path as it was typed: Hydra's grammar refuses `~`, accents and brackets, and reads `2018.10` as a number."""
+    key, _, value = argument.partition("=")
+    if key not in (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir") or value in ("", "null") or "${" in value:
+        return argument
+    path = os.path.expanduser(value)  # noqa: PTH111  (pathlib raises for an unknown user)
+    if value[0] in "'\"" or ("," in value and key in PATH_KEYS and not Path(path).exists()):
+        return argument  # already quoted, or several paths to sweep over
+    return f"{key}={quoted(path)}"
 
 
 def refuse_shadowed(user_dir: Path) -> None:

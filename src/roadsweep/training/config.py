@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from roadsweep.errors import ConfigError, UserError
 from roadsweep.runs.run import RunResult
+from roadsweep.runs.settings import flattened
 
 Config = dict[str, Any]
 
@@ -27,7 +28,7 @@ _KEYS = {
     *("seed", "patience", "test", "retrain", "measure_latency", "compile", "cuda_graph"),
     *("task_name", "model_name", "experiment_name"),
 }
-_PATHS = ("data.root", "data.eval_root", "data.eval_list", "data.source.pair_list")
+PATH_KEYS = ("data.root", "data.eval_root", "data.eval_list", "data.source.pair_list")
 # Changing these does not change what a run computes, so they may differ when it continues.
 _INCIDENTAL = ("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator")
 
@@ -69,14 +70,6 @@ _RULES: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
 ]
 
 
-def flattened(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def resolve(cfg: DictConfig) -> Config:
     """Plain values, with absolute data paths so that a run can be used from any folder."""
     cfg = OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key != "hydra"]) if "hydra" in cfg else cfg.copy()
@@ -94,7 +87,7 @@ def resolve(cfg: DictConfig) -> Config:
         if OmegaConf.is_missing(cfg.data, "root"):
             raise ConfigError(f"data={cfg.data.name} needs its folder: add data.root=DIR.")
         with read_write(cfg):
-            for key in _PATHS:
+            for key in PATH_KEYS:
                 if (path := OmegaConf.select(cfg, key)) is not None:
                     if cfg.data.synthetic:
                         raise ConfigError(
@@ -125,7 +118,7 @@ def differences(stored: Config, new: Config) -> list[str]:
 
     def settings(config: Config) -> Config:
         values = {key: value for key, value in flattened(config) if not key.startswith(_INCIDENTAL)}
-        places = [values[key] for key in _PATHS if values.get(key)]
+        places = [values[key] for key in PATH_KEYS if values.get(key)]
         return {key: "a path" if value in places else value for key, value in values.items()}
 
     before, after = settings(stored), settings(new)

@@ -24,37 +24,50 @@ class Speedometer(Callback):
 
     def __init__(self) -> None:
         self.samples, self.seconds = 0, 0.0
-        self._steps, self._since = 0, 0.0
+        self._steps, self._paused = 0, False
+        self._since, self._lap_samples = 0.0, 0
 
     @property
     def samples_per_second(self) -> float | None:
-        return self.samples / self.seconds if self.samples and self.seconds else None
+        return self.samples / self.seconds if self.samples else None
 
     def _lap(self, task: LightningModule, counted: bool) -> None:
         if task.device.type != "cpu":
             torch.accelerator.synchronize()
         now = time.perf_counter()
-        self.seconds += now - self._since if counted and self._steps > _WARM_UP_STEPS else 0
-        self._since = now
+        if counted and self._lap_samples:
+            self.samples, self.seconds = self.samples + self._lap_samples, self.seconds + now - self._since
+        self._since, self._lap_samples = now, 0
 
     def on_train_batch_end(self, trainer: Trainer, task: LightningModule, outputs: Any, batch: Any, index: int) -> None:
         self._steps += 1
         if self._steps == _WARM_UP_STEPS:
             self._lap(task, counted=False)
         elif self._steps > _WARM_UP_STEPS:
-            self.samples += len(batch.indices) * trainer.world_size
+            self._lap_samples += len(batch.indices) * trainer.world_size
 
-    def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
-        self._lap(task, counted=False)
+    def on_train_batch_start(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
+        if self._paused:
+            self._lap(task, counted=False)
+            self._paused = False
+
+    on_train_epoch_start = on_train_batch_start  # which comes before the epoch's first batch is loaded
 
     def on_validation_start(self, trainer: Trainer, task: LightningModule) -> None:
         self._lap(task, counted=True)
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
-        self._lap(task, counted=False)
+        self._paused = True  # until the next batch, as other callbacks now write checkpoints and pictures
 
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         self._lap(task, counted=True)
+        self._paused = True
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"samples": self.samples, "seconds": self.seconds}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.samples, self.seconds = state_dict["samples"], state_dict["seconds"]
 
 
 class Progress(Callback):
@@ -86,7 +99,8 @@ class Progress(Callback):
         assert self._bar is not None
         row = rows[-1]
         shown = [name for name in ("train/loss", self.monitor, constant_of(self.monitor)) if name in row]
-        self._bar.set_postfix_str(f"{shown[-2:][0]} {row[shown[-2:][0]]:.4g}")
+        headline = self.monitor if self.monitor in row else "train/loss"
+        self._bar.set_postfix_str(f"{headline} {row[headline]:.4g}")
         if self.every_row:
             self._print(f"epoch {row['epoch']:>3}  " + "  ".join(f"{name} {row[name]:<9.4g}" for name in shown))
 

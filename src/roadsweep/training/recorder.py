@@ -70,6 +70,7 @@ class Recorder(Callback):
 
     def _add_row(self, trainer: Trainer, scores: Row) -> None:
         place = {"epoch": trainer.current_epoch + 1, "step": trainer.global_step, "seconds": self.budget.seconds}
+        place["progress"] = min(self.budget.progress, 1)
         self.rows.append(
             {**place, "lr": trainer.optimizers[0].param_groups[0]["lr"], **self._mean_terms(trainer), **scores}
         )

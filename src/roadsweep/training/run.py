@@ -73,7 +73,9 @@ def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) 
 def _needs_user(error: Exception, trial: TrialContext | None) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return isinstance(error, UserError) and not (trial and isinstance(error, ShapeError))
+    if trial and isinstance(error, ShapeError):  # if nothing swept bears on the size, every trial would fail
+        return not any(key.lstrip("+").split(".")[0] in ("model", "data", "experiment") for key in trial.params)
+    return isinstance(error, UserError)
 
 
 def _refuse_other_work(folder: RunFolder, stored: RunResult, config: Config, fingerprint: str) -> None:

@@ -1,0 +1,24 @@
+import pytest
+import torch
+
+from roadsweep.errors import ShapeError
+from roadsweep.networks.motion_net import MotionNet, cell_flow
+
+
+@pytest.mark.parametrize(("right", "down"), [(0.3, 0), (-0.5, 0.2), (0, 0)])
+def test_the_flow_of_a_moving_pattern_is_its_speed(right, down):
+    rows, columns = torch.meshgrid(torch.arange(32.0), torch.arange(32.0), indexing="ij")
+    grey = torch.stack([(0.4 * (columns - right * t)).sin() + (0.5 * (rows - down * t)).sin() for t in range(2)]) / 4
+    inner = cell_flow(grey[None], cell=8)[0, :2, 1:-1, 1:-1]
+    torch.testing.assert_close(
+        inner, torch.tensor([right, down]).float()[:, None, None].expand(2, 2, 2), atol=0.02, rtol=0
+    )
+
+
+def test_a_blank_picture_is_still():
+    assert not cell_flow(torch.ones(1, 2, 8, 8), cell=8).any()
+
+
+def test_one_frame_shows_no_motion():
+    with pytest.raises(ShapeError, match=r"model\.frames"):
+        MotionNet(frames=1)
