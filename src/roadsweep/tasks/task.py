@@ -82,4 +82,8 @@ class Task(LightningModule):
         return batch  # batches are gathered on the device
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.optimizer(self.parameters())
+        optimizer = self.optimizer(self.parameters())
+        if self.trainer.gradient_clip_val:
+            # In mixed precision, Lightning refuses to clip for a fused optimiser that offers to unscale by itself.
+            optimizer._step_supports_amp_scaling = False  # type: ignore[attr-defined]
+        return optimizer

@@ -36,7 +36,7 @@ def quoted(value: object) -> str:
 
 
 def with_literal_path(argument: str) -> str:
-    """Quote a path as it was typed: Hydra's grammar refuses `~`, accents and brackets, and reads `2018.10` as a number."""
+    """Quote a path as typed: Hydra's grammar refuses `~`, accents and brackets, and reads `2018.10` as a number."""
     key, _, value = argument.partition("=")
     if key not in (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir") or value in ("", "null") or "${" in value:
         return argument
