@@ -61,15 +61,16 @@ def _run_hydra() -> None:
     hydra.main(str(config_dir()), "config", version_base="1.3")(job)()
 
 
-def job(cfg: DictConfig) -> object:
+def job(cfg: DictConfig) -> None:
     """What Hydra calls for a single run, and for each run of a sweep."""
     console.configure()
     settings = HydraConfig.get()
     if settings.mode == RunMode.MULTIRUN:
         from roadsweep.sweeps.job import run_job
 
-        return run_job(cfg)
-    return _guarded(partial(_run_alone, cfg, settings))  # here, or Hydra would add a line of its own to each error
+        run_job(cfg)
+    else:
+        _guarded(partial(_run_alone, cfg, settings))  # here, or Hydra would add a line of its own to each error
 
 
 def _run_alone(cfg: DictConfig, settings: HydraConf) -> None:

@@ -23,8 +23,11 @@ def test_each_trial_is_a_finished_run_with_its_config_curves_and_best_values(tmp
             tmp_path / name, *EVENTFUL, "logger=wandb", f"optimizer.lr={lr}", trial=TrialContext(name, "lrs", {})
         )
         (logged,) = offline_runs(tmp_path / name)
-        print(json.dumps(logged)[:3000])
+        assert (logged["name"], logged["group"], logged["exit_code"]) == (name, "lrs", 0)
+        assert logged["config"]["optimizer"]["lr"] == lr
+        assert logged["history_keys"]["val/mse"]["count"] == 3
         assert logged["summary"]["val/mse"] == pytest.approx(result.metrics["val/mse"])
+        assert logged["summary"]["best_epoch"] == result.best_epoch
 
 
 def test_a_resumed_run_keeps_its_id(tmp_path, monkeypatch):

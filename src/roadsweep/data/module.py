@@ -16,7 +16,7 @@ class SamplesModule(LightningDataModule):
         assert trainer is not None
 
         def position() -> tuple[int, int]:
-            epoch = 0 if trainer.overfit_batches else trainer.current_epoch
+            epoch = 0 if getattr(trainer, "overfit_batches", 0) else trainer.current_epoch
             return epoch, trainer.fit_loop.epoch_loop.batch_progress.current.completed
 
         device = trainer.strategy.root_device

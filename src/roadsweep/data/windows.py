@@ -1,6 +1,6 @@
 """Cutting drives into splits in time order, and splits into windows of frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ SPLITS = ("train", "val", "test")
 
 
 def assign_splits(
-    names: Sequence[str], lengths: Sequence[int], shares: dict[str, float], whole: dict[str, Sequence[str]]
+    names: Sequence[str], lengths: Sequence[int], shares: dict[str, float], whole: Mapping[str, Sequence[str]]
 ) -> NDArray[np.int8]:
     """Each frame's index in SPLITS, for drives laid end to end.
 

@@ -50,7 +50,8 @@ class MotionNet(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         with torch.autocast(frames.device.type, enabled=False):  # gradients of a hundredth of a grey level matter
-            grey = sum(frames.unbind(2)) / 3
+            red, green, blue = frames.unbind(2)
+            grey = (red + green + blue) / 3
             flow = torch.cat([cell_flow(F.avg_pool2d(grey, scale), CELL // scale) for scale in SCALES], 1)
         # What a flow means depends on where in the picture it is.
         axes = (torch.linspace(-1, 1, size, device=flow.device) for size in flow.shape[2:])

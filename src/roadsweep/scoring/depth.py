@@ -32,7 +32,7 @@ class DepthScorer(Scorer):
     def __init__(self, data: StereoData, split: str, baseline: list[float]) -> None:
         super().__init__(split, data.samples(split), data.batch_size)
         self.scenes = data.scenes(split)
-        self.constant = np.tile(np.float32(baseline)[:, None], self.samples.frames.shape[2])
+        self.constant = np.tile(np.array(baseline, np.float32)[:, None], self.samples.frames.shape[2])
         self._constant_scores: dict[int, dict[str, float]] = {}  # the same at every validation
 
     @staticmethod

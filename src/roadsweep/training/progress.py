@@ -51,7 +51,8 @@ class Speedometer(Callback):
             self._lap(task, counted=False)
             self._paused = False
 
-    on_train_epoch_start = on_train_batch_start  # which comes before the epoch's first batch is loaded
+    def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self.on_train_batch_start(trainer, task)  # before the epoch's first batch is loaded
 
     def on_validation_start(self, trainer: Trainer, task: LightningModule) -> None:
         self._lap(task, counted=True)
@@ -114,4 +115,5 @@ class Progress(Callback):
         if self._bar is not None:
             self._bar.close()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()
