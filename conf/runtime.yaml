@@ -21,14 +21,18 @@ hydra:
       Steering
         model=       pilotnet (default), jnet, st_lstm, motion_net, resnet_steering
         data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv
+        augment=     none (default), mirror, mirror_light
         experiment=  steering_paper, steering_best, steering_single_frame;
                      with -m: st_lstm_bo, acquisition_study, st_lstm_nas
       Depth
         model=       vgg_aspp, vgg, resnet_depth
         data=        synthetic_stereo (default), kitti, stereo_folder
+        augment=     stereo (default), stereo_zoom, none
+        loss=        stereo (default), hinted
         experiment=  depth_paper, depth_best; with -m: depth_grid, depth_bo
       Both
         logger=          wandb (default; offline until logger.mode=online), csv
+        schedule=        constant, halving, cosine
         debug=           one_batch, overfit, profile
         hydra/sweeper=   basic (a grid), gp (a search)
         hydra/launcher=  basic, joblib, submitit_slurm

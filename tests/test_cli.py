@@ -17,6 +17,8 @@ from tests.training.runs import command
         ("model=vgg_aspp data=udacity data.root=.", "This model is for depth, but data=udacity is for steering"),
         ("seed=0,1", "add -m"),
         ("experiment=st_lstm_bo data=synthetic_road", "add -m"),
+        ("hydra/sweeper=gp", "add -m"),
+        ("-m hydra.run.dir=here", "hydra.sweep.dir"),
         ("data=udacity", "add data.root=DIR"),
         ("data=udacity data.root=nowhere", "nowhere"),
         ("data.root=.", "takes no data.root"),

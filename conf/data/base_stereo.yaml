@@ -8,7 +8,7 @@ synthetic: false
 batch_size: 8
 height: 256 # of the network's input; both must be multiples of 32
 width: 512
-hints: false # true: training pairs come with disparities from semi-global matching
+hints: false # loss=hinted sets this: training pairs then come with disparities from semi-global matching
 
 val_fraction: 0.1 # held out as whole clips, or as the end of a clip when none is small enough
 max_val_pairs: 200 # of those, how many are scored after each epoch

@@ -3,6 +3,7 @@
 import argparse
 import errno
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from roadsweep.commands.arguments import COMMANDS, parser
+from roadsweep.commands.arguments import parser
 from roadsweep.commands.resume import resumed_arguments
 from roadsweep.errors import ConfigError, UserError
 from roadsweep.training import console
@@ -32,7 +33,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] == ["train"]:
         del sys.argv[1]
-    elif not any("=" in argument for argument in arguments) or arguments[0] in COMMANDS:
+    elif not any("=" in argument for argument in arguments) or arguments[0].isalpha():
         return _guarded(_run_command)
     return train()
 
@@ -84,6 +85,9 @@ def _run_alone(cfg: DictConfig, settings: HydraConf) -> None:
     try:
         if settings.sweeper.get("params"):
             raise ConfigError("This is a sweep: add -m.")
+        for override in settings.overrides.hydra:
+            if re.match(r"\+*hydra[./](sweep|launcher)", override):
+                raise ConfigError(f"{override} is for sweeps: add -m. A single run's folder is hydra.run.dir.")
         result = run.train(resolve(cfg), RunFolder(path))
     except UserError:
         with suppress(OSError):

@@ -108,7 +108,9 @@ def test_listed_test_frames_that_are_missing_need_skip_damaged(root, tmp_path):
     eigen = {"protocol": "eigen", "eval_root": raw, "eval_list": files.write_list(raw / "l", EIGEN_TEST, [0, 1, 7])}
     with pytest.raises(DataError, match=r"(?s)2 faults.*01\.bin.*07\.png.*skip_damaged"):
         opened(root, **eigen)
-    assert opened(root, skip_damaged=True, **eigen).counts()["test"] == 1
+    data = opened(root, skip_damaged=True, **eigen)
+    assert data.counts()["test"] == 1
+    assert "Only 1 of the 3 test scenes" in " ".join(data.warnings())
 
 
 def test_missing_and_mismatched_partners_are_listed_together(root):

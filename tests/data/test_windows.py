@@ -20,11 +20,16 @@ def test_a_split_with_whole_drives_takes_nothing_from_the_others():
 
 
 @pytest.mark.parametrize(
-    ("whole", "message"), [({"val": ["c"]}, "the drives are: a, b"), ({"val": ["a"], "test": ["a"]}, "twice")]
+    ("whole", "message"),
+    [
+        ({"val": ["c"]}, "the drives are: a, b, z"),
+        ({"val": ["a"], "test": ["a"]}, "twice"),
+        ({"test": ["z"]}, "max_rows"),
+    ],
 )
 def test_whole_drives_must_be_named_once(whole, message):
     with pytest.raises(ConfigError, match=message):
-        assign_splits(["a", "b"], [100, 50], SHARES, whole)
+        assign_splits(["a", "b", "z"], [100, 50, 0], SHARES, whole)
 
 
 def test_a_window_repeats_the_first_frame_of_its_stretch():

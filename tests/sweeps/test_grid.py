@@ -80,6 +80,13 @@ def test_a_dead_worker_costs_one_cell_and_a_sweep_with_no_complete_cell_fails(tm
     assert "the worker process died (SIGKILL" in output
 
 
+def test_a_sweep_that_saved_nothing_can_be_mended_and_different_data_has_no_one_winner(tmp_path):
+    sweep(tmp_path, "model.fault=raise", "data.source.seed=0,1", status=2)
+    assert "no one winner" in sweep(tmp_path, "data.source.seed=0,1")
+    assert trials(tmp_path)["status"].tolist() == ["complete"] * 2
+    assert not (tmp_path / "best.yaml").exists()
+
+
 @pytest.mark.parametrize(
     ("overrides", "named"),
     [

@@ -1,5 +1,6 @@
 import pytest
 
+from roadsweep.errors import ConfigError
 from roadsweep.training.composition import composed, config_dir
 from roadsweep.training.config import differences
 
@@ -25,6 +26,23 @@ def test_the_depth_paper_keeps_the_references_form():
     config = composed(["experiment=depth_grid", "data.root=."])
     assert (config["data"]["name"], config["data"]["height"], config["data"]["batch_size"]) == ("kitti", 256, 8)
     assert (config["loss"]["vertical_smoothness"], config["checkpoint"]["keep"]) == (False, "final")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("model=vgg_aspp augment=mirror", "this augment is for steering"),
+        ("augment=stereo_zoom", "this augment is for depth"),
+        ("loss=hinted", "this loss is for depth"),
+        ("model=vgg_aspp loss=mse", "this loss is for steering"),
+        ("model=vgg_aspp data.hints=true", "goes with loss=hinted"),
+        ("experiment=depth_best data.hints=false", "goes with loss=hinted"),
+        ("+checkpoint.evry=3", "Nothing reads the setting 'checkpoint.evry'"),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(overrides, message):
+    with pytest.raises(ConfigError, match=message):
+        composed(overrides.split())
 
 
 def test_only_settings_that_change_results_are_differences():

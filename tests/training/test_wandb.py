@@ -12,9 +12,12 @@ from roadsweep.training.trial import TrialContext
 from tests.training.runs import EVENTFUL, TINY_DEPTH, command, run
 
 
+def leet(view, path):
+    return subprocess.check_output([sys.executable, "-m", "wandb", "leet", view, path], text=True)
+
+
 def offline_runs(folder):
-    reader = [sys.executable, "-m", "wandb", "leet", "summary"]
-    return [json.loads(subprocess.check_output([*reader, path])) for path in sorted(folder.glob("wandb/offline-run-*"))]
+    return [json.loads(leet("summary", path)) for path in sorted(folder.glob("wandb/offline-run-*"))]
 
 
 def test_each_trial_is_a_finished_run_with_its_config_curves_and_best_values(tmp_path):
@@ -23,7 +26,8 @@ def test_each_trial_is_a_finished_run_with_its_config_curves_and_best_values(tmp
             tmp_path / name, *EVENTFUL, "logger=wandb", f"optimizer.lr={lr}", trial=TrialContext(name, "lrs", {})
         )
         (logged,) = offline_runs(tmp_path / name)
-        assert (logged["name"], logged["group"], logged["exit_code"]) == (name, "lrs", 0)
+        assert (logged["name"], logged["state"]) == (name, "finished")
+        assert 'run_group:"lrs"' in leet("inspect", logged["file"]).replace(" ", "")
         assert logged["config"]["optimizer"]["lr"] == lr
         assert logged["history_keys"]["val/mse"]["count"] == 3
         assert logged["summary"]["val/mse"] == pytest.approx(result.metrics["val/mse"])

@@ -4,8 +4,6 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-COMMANDS = ("train", "resume", "report", "inspect", "evaluate", "predict", "export")
-
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser("roadsweep", description="Tune and compare camera-based driving models.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from roadsweep.errors import ConfigError, FolderError
 from roadsweep.runs.run import RunFolder
-from roadsweep.runs.standings import ranked, standing_of
+from roadsweep.runs.standings import standing_of, winner_of
 from roadsweep.runs.sweep import SweepFolder
 from roadsweep.training.checkpoint import TrainedModel, load_model
 
@@ -20,16 +20,17 @@ def chosen_path(path: Path) -> Path:
         return path
     sweep = folder.read()
     standings = [standing_of(folder, trial) for trial in sweep.trials]
-    if not (leaders := ranked(sweep, standings)):
-        raise FolderError(f"{path} has no winner yet. Let the sweep go on, or give the folder of one of its runs.")
-    winner = leaders[0]
+    if not (winner := winner_of(sweep, standings)):
+        raise FolderError(
+            f"{path} has no winner yet, or several data sets. Let it go on, or give the folder of one of its runs."
+        )
     retrained = [
         standing
         for standing in standings
         if (standing.trial.role, standing.status, standing.trial.params)
         == ("retrained", "complete", winner.trial.params)
     ]
-    run: RunFolder = (retrained or leaders)[0].runs[0][0]
+    run: RunFolder = (retrained or [winner])[0].runs[0][0]
     log.info("The sweep's %s is %s", "retrained winner" if retrained else "winner", run.path)
     return run.path
 

@@ -82,6 +82,7 @@ class StereoData:
         self._stamp = stamp(self._images)
         self._sizes, usable, faults = self._measure()
         self.test_scenes, test_faults = self.scoring.test_scenes()
+        self._listed_scenes = len(self.test_scenes) + len(test_faults)
         self._note(faults + test_faults)
         if eval_root and not self.test_scenes:
             raise DataError(f"No scene under {eval_root} can be scored. The first fault is {test_faults[0]}")
@@ -122,6 +123,11 @@ class StereoData:
 
     def warnings(self) -> list[str]:
         found = by_clip(self.geometries, lambda geometry: geometry.defect() or geometry.doubt())
+        if len(self.test_scenes) < self._listed_scenes:
+            found.append(
+                f"Only {len(self.test_scenes)} of the {self._listed_scenes} test scenes can be scored, "
+                "so the test scores do not compare with those of the whole set."
+            )
         if self.scoring.focal_px and self.test_scenes:
             widths = self.image_size(self.indices["val"][0])[1], image_size(self.test_scenes[0].left)[1]
             if abs(widths[0] / widths[1] - 1) > 0.02:

@@ -22,6 +22,8 @@ def assign_splits(
     for name in listed:
         if name not in names:
             raise ConfigError(f"data.whole_drives names '{name}', but the drives are: {', '.join(names)}.")
+        if not lengths[names.index(name)]:
+            raise ConfigError(f"data.whole_drives names '{name}', which lies beyond data.max_rows. Raise that.")
         if listed.count(name) > 1:
             raise ConfigError(f"data.whole_drives names '{name}' twice. A drive belongs to one split.")
     owner = {name: SPLITS.index(split) for split, drives in whole.items() for name in drives}

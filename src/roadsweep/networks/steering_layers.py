@@ -11,7 +11,8 @@ from roadsweep.errors import ShapeError
 def require_size(network: str, height: int, width: int, frames: int, smallest: int) -> None:
     if min(height, width) < smallest or frames < 1:
         raise ShapeError(
-            f"{network} needs at least 1 frame of {smallest}×{smallest} pixels, not {frames} of {height}×{width}."
+            f"{network} needs at least 1 frame of {smallest}×{smallest} pixels, not {frames} of {height}×{width}. "
+            "Raise data.height, data.width or model.frames."
         )
 
 

@@ -42,3 +42,11 @@ def ranked(sweep: Sweep, standings: list[Standing]) -> list[Standing]:
         and all(standing.metrics.get(name, float("inf")) <= bound for name, bound in sweep.limits.items())
     ]
     return sorted(eligible, key=lambda standing: standing.metrics[objective])
+
+
+def winner_of(sweep: Sweep, standings: list[Standing]) -> Standing | None:
+    """The best trial, unless none may win, or the sweep varies its data so that their scores do not compare."""
+    leaders = ranked(sweep, standings)
+    results = [result for leader in leaders for _, result in leader.runs]
+    scored_on = {(result.data.get("fingerprint"), result.samples.get("val")) for result in results}
+    return leaders[0] if len(scored_on) == 1 else None

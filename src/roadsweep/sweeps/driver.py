@@ -33,14 +33,18 @@ class Driver:
     def __init__(self, context: HydraContext, master: DictConfig, launcher: Launcher, request: Request) -> None:
         if any(line.lstrip("+").startswith("hydra.sweep.subdir=") for line in master.hydra.overrides.hydra):
             raise ConfigError("A sweep names its runs' folders itself. Leave out hydra.sweep.subdir.")
+        if any(line.startswith("hydra.run.dir=") for line in master.hydra.overrides.hydra):
+            raise ConfigError("hydra.run.dir is for a single run. A sweep's folder is hydra.sweep.dir.")
         self.master, self.launcher, self.request = master, launcher, request
         self.folder = SweepFolder(Path(master.hydra.sweep.dir).resolve())
         if RunFolder(self.folder.path).exists():
             raise FolderError(f"{self.folder.path} holds a single run. Use another hydra.sweep.dir.")
         self._found = self._read()
-        # Until a run has started there is nothing to protect, so a mended command may have the folder.
-        started = self._found and any(map(self.first_result, self._found.trials))
-        self.stored = self._found if started else None
+        trials = self._found.trials if self._found else []
+        self._begun = [run for trial in trials for run in self.folder.runs_of(trial) if run.exists()]
+        # If every run failed before saving anything there is nothing to protect: a mended command starts afresh.
+        worked = any(run.last_checkpoint.exists() or run.read().status != "failed" for run in self._begun)
+        self.stored = self._found if worked else None
         self.loader = context.config_loader
         self._fingerprints: dict[str, str] = {}
 
@@ -103,6 +107,8 @@ class Driver:
             if self._read() != self._found:
                 raise FolderError(f"Another process has just worked in {self.folder.path}. Run the command again.")
             try:
+                for run in [] if self.stored else self._begun:
+                    run.result_file.unlink(missing_ok=True)
                 remember(self.folder.path)
                 self.folder.write(sweep)
                 yield Progress(self.folder, sweep, total, self.launcher.share_machine(self.folder.path))

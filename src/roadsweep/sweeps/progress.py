@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from roadsweep.runs.files import read_table, write_table
-from roadsweep.runs.standings import Standing, ranked, standing_of
+from roadsweep.runs.standings import Standing, standing_of, winner_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.training.console import duration
 
@@ -103,8 +103,8 @@ class Progress:
 
         done = self._count_settled()
         parts = [f"[{done}/{self._total}] {label_of(trial)} {outcome}"]
-        if leaders := ranked(self._sweep, self.standings()):
-            parts.append(f"best {leaders[0].metrics[objective]:.4g} ({label_of(leaders[0].trial)})")
+        if best := winner_of(self._sweep, self.standings()):
+            parts.append(f"best {best.metrics[objective]:.4g} ({label_of(best.trial)})")
         if done < self._total:
             pace = (time.monotonic() - self._start) / max(done - self._kept, self.width)
             parts.append(f"about {duration(pace * (self._total - done))} left")

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 
 from roadsweep.errors import ConfigError
 from roadsweep.runs.settings import flattened
-from roadsweep.runs.standings import ranked
+from roadsweep.runs.standings import winner_of
 from roadsweep.runs.sweep import Study, Sweep, Trial
 from roadsweep.search.journal import Journal
 from roadsweep.search.space import Point
@@ -82,8 +82,8 @@ class Search:
                 unfinished = [study for study in unfinished if self._extend(study, progress)]
 
             self._add_default(progress)
-            if self._settings.retrain and (leaders := ranked(sweep, progress.standings())):
-                winner = leaders[0].trial
+            if self._settings.retrain and (best := winner_of(sweep, progress.standings())):
+                winner = best.trial
                 runs = [f"retrained-{run}" for run in winner.runs]
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
             self._train(progress)

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 from roadsweep.errors import UserError
 from roadsweep.runs.files import write_text
-from roadsweep.runs.standings import Standing, ranked
+from roadsweep.runs.standings import Standing, ranked, winner_of
 from roadsweep.runs.sweep import Sweep, Trial
 from roadsweep.runs.wandb_run import sync_hint
 from roadsweep.sweeps.driver import Driver
@@ -36,9 +36,10 @@ def close(driver: Driver, sweep: Sweep, standings: list[Standing]) -> None:
         listed = "".join(f"\n  {count} × {cause}" for cause, count in causes)
         raise UserError(f"No trial completed:{listed}\nAll of them are in {folder.trials_file}.")
 
-    leaders = ranked(sweep, standings)
-    if leaders:
-        _write_best(driver, sweep, leaders[0].trial)
+    if best := winner_of(sweep, standings):
+        _write_best(driver, sweep, best.trial)
+    else:
+        folder.best_file.unlink(missing_ok=True)  # of the sweep before it grew
     report = build_report([folder.path], folder.path)
     logger = driver.config_of(trials[0].trial.params)["logger"]
     publish(report, logger, folder.path, sweep.name)
@@ -50,9 +51,11 @@ def close(driver: Driver, sweep: Sweep, standings: list[Standing]) -> None:
         f"Report: {report.path}",
         *filter(None, [sync_hint(logger, folder.path)]),
     ]
-    if leaders:
-        winner = leaders[0].trial
+    if best:
+        winner = best.trial
         lines += [f"Winner: {label_of(winner)} {shown(winner.params)}", f"To train it: {_command(folder.best_file)}"]
+    elif ranked(sweep, standings):
+        lines.append("These trials were scored on different data, so there is no one winner and no best.yaml.")
     else:
         limits = f" within the limits ({shown(sweep.limits)})" if sweep.limits else ""
         lines.append(f"No trial has a {sweep.objectives[0]}{limits}, so there is no best.yaml.")

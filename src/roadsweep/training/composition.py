@@ -40,10 +40,10 @@ def with_literal_path(argument: str) -> str:
     key, _, value = argument.partition("=")
     if key not in (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir") or value in ("", "null") or "${" in value:
         return argument
-    path = os.path.expanduser(value)  # noqa: PTH111  (pathlib raises for an unknown user)
-    if value[0] in "'\"" or ("," in value and key in PATH_KEYS and not Path(path).exists()):
+    path = Path(os.path.expanduser(value))  # noqa: PTH111  (pathlib raises for an unknown user)
+    if value[0] in "'\"" or ("," in value and key in PATH_KEYS and not path.exists()):
         return argument  # already quoted, or several paths to sweep over
-    return f"{key}={quoted(path)}"
+    return f"{key}={quoted(path.absolute())}"  # `resume` then works in another directory
 
 
 def refuse_shadowed(user_dir: Path) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -22,12 +22,24 @@ from roadsweep.runs.settings import flattened
 Config = dict[str, Any]
 
 _MONITORS = {"steering": "val/mse", "depth": "val/abs_rel"}
-_DATA_TASKS = {"roadsweep.data.steering.SteeringData": "steering", "roadsweep.data.stereo.StereoData": "depth"}
+# The shipped parts that fit one task only. With the other, some would train on wrong data without complaint.
+_TASK_OF = {
+    "roadsweep.data.steering.SteeringData": "steering",
+    "roadsweep.tasks.augment.MirrorDrive": "steering",
+    "torch.nn.MSELoss": "steering",
+    "roadsweep.data.stereo.StereoData": "depth",
+    "roadsweep.tasks.augment.MirrorPair": "depth",
+    "roadsweep.tasks.augment.ZoomPair": "depth",
+    "roadsweep.stereo.StereoLoss": "depth",
+    "roadsweep.stereo.HintedLoss": "depth",
+}
+# What we read ourselves. The rest of these sections goes to constructors, which refuse what they do not know.
 _KEYS = {
-    *("model", "data", "task", "loss", "augment", "optimizer", "schedule", "trainer", "logger", "checkpoint"),
     *("seed", "patience", "test", "retrain", "measure_latency", "compile", "cuda_graph"),
+    *("checkpoint.keep", "checkpoint.every_seconds", "logger.name", "logger.mode", "logger.project", "logger.entity"),
     *("task_name", "model_name", "experiment_name"),
 }
+_SECTIONS = ("model.", "data.", "task.", "loss.", "augment.", "optimizer.", "schedule.", "trainer.")
 PATH_KEYS = ("data.root", "data.eval_root", "data.eval_list", "data.source.pair_list")
 # Changing these does not change what a run computes, so they may differ when it continues.
 _INCIDENTAL = ("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator")
@@ -73,16 +85,7 @@ _RULES: list[tuple[tuple[str, ...], Callable[[Any], bool], str]] = [
 def resolve(cfg: DictConfig) -> Config:
     """Plain values, with absolute data paths so that a run can be used from any folder."""
     cfg = OmegaConf.masked_copy(cfg, [str(key) for key in cfg if key != "hydra"]) if "hydra" in cfg else cfg.copy()
-    if unknown := sorted(map(str, set(cfg.keys()) - _KEYS)):
-        raise ConfigError(f"Nothing reads the setting '{unknown[0]}'. See the settings with --cfg job.")
-    if "task_name" not in cfg:
-        raise ConfigError("The model names no task. Begin its YAML with `defaults: [/task/steering@_global_, _self_]`.")
-    data_task = _DATA_TASKS.get(cfg.data._target_, cfg.task_name)
-    if data_task != cfg.task_name:
-        raise ConfigError(
-            f"This model is for {cfg.task_name}, but data={cfg.data.name} is for {data_task}. "
-            "Choose a model and data of one task; --help lists them."
-        )
+    _check_parts(dict(flattened(cast(Config, OmegaConf.to_container(cfg)))))
     try:
         if OmegaConf.is_missing(cfg.data, "root"):
             raise ConfigError(f"data={cfg.data.name} needs its folder: add data.root=DIR.")
@@ -111,6 +114,24 @@ def resolve(cfg: DictConfig) -> Config:
             if key in values and not accepts(values[key]):
                 raise ConfigError(f"{key} must be {expected}, not {values[key]!r}.")
     return config
+
+
+def _check_parts(values: Config) -> None:
+    """Before interpolation, which parts that do not belong together would break with a stranger message."""
+    if unknown := [key for key in values if key not in _KEYS and not key.startswith(_SECTIONS)]:
+        raise ConfigError(f"Nothing reads the setting '{unknown[0]}'. See the settings with --cfg job.")
+    if not (task := values.get("task_name")):
+        raise ConfigError("The model names no task. Begin its YAML with `defaults: [/task/steering@_global_, _self_]`.")
+    for key in sorted(values, key=lambda key: not key.startswith("data.")):
+        if key.endswith("._target_") and (other := _TASK_OF.get(values[key], task)) != task:
+            part = key.partition(".")[0]
+            named = f"data={values['data.name']}" if part == "data" else f"this {part}"
+            raise ConfigError(
+                f"This model is for {task}, but {named} is for {other}. --help lists each task's choices."
+            )
+    needs_hints = {"roadsweep.stereo.StereoLoss": False, "roadsweep.stereo.HintedLoss": True}
+    if needs_hints.get(values.get("loss._target_", ""), values.get("data.hints")) != values.get("data.hints"):
+        raise ConfigError("data.hints goes with loss=hinted, which sets it. Give that alone, or neither.")
 
 
 def differences(stored: Config, new: Config) -> list[str]:

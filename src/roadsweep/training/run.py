@@ -43,6 +43,8 @@ def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) 
             if stored.status in ("complete", "pruned", "diverged") or (trial and stored.finished):
                 return stored
             result.wandb_id = stored.wandb_id
+        if trial is None:
+            remember(folder.path)
         try:
             result.samples, result.data, result.warnings = data.counts(), data.describe(), data.warnings()
             _require_samples(result.samples, config["retrain"])
@@ -51,8 +53,6 @@ def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) 
             result.wandb_id = result.wandb_id or secrets.token_hex(6)
             write_text(folder.config_file, OmegaConf.to_yaml(config))
             folder.write(result)
-            if trial is None:
-                remember(folder.path)
             from roadsweep.training.fit import fit  # Lightning takes seconds to import: check everything else first
 
             fit(config, data, folder, result, trial)
