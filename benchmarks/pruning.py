@@ -1,11 +1,11 @@
 """What pruning saves and costs, by replaying recorded learning curves through the search's own code.
 
-Record the curves once, as a grid that trains every cell to its end (144 cells of 15 epochs):
+Record the curves once, as a grid that trains every cell to its end (96 cells of 15 epochs):
 
-    python train.py -m model=st_lstm data=udacity data.root=DIR logger=csv test=false \\
-        trainer.max_epochs=15 patience=null hydra.sweep.dir=multirun/curves \\
-        optimizer.lr=1e-5,1e-4,1e-3,1e-2 model.dense=5,10,25,50 \\
-        model.conv3d_maps=1,2,3 model.dropout=0,0.25,0.5
+    python train.py -m model=pilotnet data=udacity data.root=DIR data.height=33 data.width=100 \\
+        logger=csv test=false patience=null hydra.sweep.dir=multirun/curves \\
+        optimizer.lr=1e-5,1e-4,3e-4,1e-3,3e-3,1e-2 data.batch_size=64,128,256,512 \\
+        optimizer.weight_decay=0,0.1,1,10
 
 Any complete grid will do. Then:
 

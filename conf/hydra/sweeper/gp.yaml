@@ -11,7 +11,7 @@ acquisition: lcb # lcb, ei or mpi; a list gives a study for each
 study_seeds: null # a list gives a study for each; null is the training seed
 
 pruner: quartile # quartile, median or none: how well a trial must keep up with the complete ones
-pruner_warmup: 1 # validations that are never pruned
+pruner_warmup: 2 # validations that are never pruned
 
 objectives: null # null is the task's validation error; several give a Pareto front: [val/mse, model/latency_ms]
 limits: null # upper bounds that the winner keeps: {model/parameters: 50000}
