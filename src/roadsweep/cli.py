@@ -102,6 +102,9 @@ def _run_alone(cfg: DictConfig, settings: HydraConf) -> None:
 def _guarded(action: Callable[[], None]) -> None:
     console.configure()
     sys.path.append("")  # users' own networks and readers, in the working directory
+    # Read when torch is imported. By default its threads spin for milliseconds while they wait for each other, which
+    # makes a step many times slower whenever another program holds a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     sys.argv[1:] = map(with_literal_path, sys.argv[1:])
     try:
         action()
