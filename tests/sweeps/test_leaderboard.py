@@ -9,7 +9,7 @@ def cell(number, alpha, validation, test):
     for prefix, gain in (("test/", 0), ("test/flip/", 0.01), ("test/edge_guided/", 0.02)):
         metrics |= {f"{prefix}abs_rel": test - gain, f"{prefix}a1": 0.8 + gain}
     result = RunResult("run", "depth", "val/abs_rel", 0, {}, data={"validation_reference": "laser scans"})
-    return Standing(Trial(number, {"loss.alpha_ds": alpha}, ["run"]), [(None, result)], "complete", metrics)
+    return Standing(Trial(number, {"loss.alpha_ds": alpha}, [f"run{number}"]), [(None, result)], "complete", metrics)
 
 
 def test_a_depth_grid_is_ranked_on_validation_and_shows_each_post_processing():
