@@ -17,7 +17,8 @@ def quieten_lightning() -> None:
     """Lightning sets its log level when it is imported, so this comes after."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    logging.getLogger("torch.utils._sympy").setLevel(logging.ERROR)  # harmless warnings while compiling
+    for name in ("torch.utils._sympy", "torch.utils.cpp_extension"):  # harmless warnings while compiling
+        logging.getLogger(name).setLevel(logging.ERROR)
     logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)
 
 
