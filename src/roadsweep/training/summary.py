@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from roadsweep.data.windows import SPLITS
 from roadsweep.runs.run import RunFolder, RunResult, constant_of
 from roadsweep.runs.wandb_run import sync_hint
 from roadsweep.training.console import duration
@@ -20,9 +21,8 @@ def metrics_table(metrics: dict[str, float]) -> list[str]:
     for name in scored:
         rows.setdefault(f"{name.split('/')[0]}, constant", {})[name.rpartition("/")[2]] = metrics[constant_of(name)]
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    splits = [label.split(",")[0] for label in rows]
     lines = [" " * 18 + "".join(f"{column:>11}" for column in columns)]
-    for label in sorted(rows, key=lambda label: splits.index(label.split(",")[0])):
+    for label in sorted(rows, key=lambda label: SPLITS.index(label.split(",")[0])):
         cells = (f"{rows[label][column]:>11.4g}" if column in rows[label] else " " * 11 for column in columns)
         lines.append(f"{label:<18}{''.join(cells)}")
     return lines
