@@ -11,10 +11,10 @@ from roadsweep.reports.figures import INK, Picture, wrapped
 from roadsweep.reports.page import Block
 from roadsweep.reports.published import published_depth
 from roadsweep.reports.tables import Table, as_text
+from roadsweep.runs.run import POST_PROCESSINGS, metric_name
 from roadsweep.stereo.metrics import METRICS
 
 _HIGHER_IS_BETTER = ("a1", "a2", "a3")
-_POST_PROCESSING = {"none": "", "flip": "flip/", "edge_guided": "edge_guided/"}  # with its part of a metric's name
 _WEIGHTS = ("loss.alpha_lr", "loss.alpha_ds")
 _SCENES_SHOWN = 3
 
@@ -37,8 +37,8 @@ def _scores(candidates: list[Candidate], default: Candidate | None, split: str) 
     rows: list[dict[str, object]] = []
     bold = []
     for each in scored:
-        for kind, infix in _POST_PROCESSING.items():
-            names = {metric: name for metric in METRICS if (name := f"{split}/{infix}{metric}") in each.metrics}
+        for kind in POST_PROCESSINGS:
+            names = {metric: name for metric in METRICS if (name := metric_name(split, kind, metric)) in each.metrics}
             if not names:
                 continue
             for metric, name in names.items():
@@ -48,7 +48,7 @@ def _scores(candidates: list[Candidate], default: Candidate | None, split: str) 
             label = each.label + (" (default)" if each is default else "")
             scores = {metric: each.metrics[name] for metric, name in names.items()}
             rows.append({"Model": label, "Post-processing": kind, **scores})
-    constant = {metric: scored[0].metrics.get(f"{split}/constant_{metric}") for metric in METRICS}
+    constant = {metric: scored[0].metrics.get(metric_name(split, "constant", metric)) for metric in METRICS}
     rows.append({"Model": "Constant", "Post-processing": "none", **constant})
     if split == "test":
         title, caption = "Scores on the test scenes", "These choose nothing."

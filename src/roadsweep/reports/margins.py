@@ -9,7 +9,7 @@ import pandas as pd
 from roadsweep.reports.candidates import Candidate, Contest
 from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval
 from roadsweep.runs.files import read_table
-from roadsweep.runs.run import RunFolder, constant_of
+from roadsweep.runs.run import RunFolder, constant_of, on_test
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,12 @@ def margins_of(contest: Contest) -> list[Margin]:
 
 
 def _margin(contest: Contest, rival: str, parties: list[Candidate], chances: int) -> Margin:
-    on_test = parties[0].result.monitor.replace("val/", "test/")
+    test_metric = on_test(parties[0].result.monitor)
     twins = [twin for party in parties if (twin := contest.retrained_twin(party))]
-    tested = [group for group in (parties, twins) if sum(on_test in each.metrics for each in group) == len(parties)]
+    tested = [group for group in (parties, twins) if sum(test_metric in each.metrics for each in group) == len(parties)]
     scored = max(tested, key=lambda group: min(len(each.runs) for each in group), default=parties)
     # The choice of a winner flatters its validation score, but not its test score.
-    metric, chances = (on_test, 1) if tested else (parties[0].result.monitor, chances)
+    metric, chances = (test_metric, 1) if tested else (parties[0].result.monitor, chances)
     theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
     judged = _judge(scored, metric, LEVEL / chances)
     interval, obstacle = (None, judged) if isinstance(judged, str) else (judged, None)

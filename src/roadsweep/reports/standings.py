@@ -14,7 +14,7 @@ from roadsweep.reports.margins import Margin
 from roadsweep.reports.page import Block
 from roadsweep.reports.tables import Table
 from roadsweep.runs.files import read_table
-from roadsweep.runs.run import constant_of
+from roadsweep.runs.run import constant_of, on_test
 
 _LEADERS_SHOWN = 17  # the constant and a 4 × 4 grid
 _FAINT_CURVES = 40
@@ -57,7 +57,7 @@ def _searched(candidate: Candidate) -> dict[str, object]:
 
 def _leaderboard(contest: Contest) -> Table:
     objective, monitor = contest.objective, contest.result.monitor
-    others = [monitor, monitor.replace("val/", "test/"), "model/parameters", "model/latency_ms"]
+    others = [monitor, on_test(monitor), "model/parameters", "model/latency_ms"]
     ranks = {candidate: rank for rank, candidate in enumerate(contest.ranking, 1)}
     rows = [
         {

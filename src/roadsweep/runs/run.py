@@ -10,6 +10,8 @@ from roadsweep.runs.files import read_record, write_record
 # A run is stored as `interrupted` from its start, so that this stays true after kill -9.
 Status = Literal["complete", "pruned", "diverged", "failed", "interrupted"]
 
+POST_PROCESSINGS = ("none", "flip", "edge_guided")  # of disparities; each has test metrics of its own
+
 
 @dataclass
 class RunResult:
@@ -36,10 +38,21 @@ class RunResult:
         return self.status != "interrupted"
 
 
-def constant_of(metric: str) -> str:
+def metric_name(split: str, method: str, metric: str) -> str:
+    """Such as `test/flip/abs_rel`. `method` is one of `POST_PROCESSINGS`, or "constant" for the trivial baseline."""
+    infix = {"none": "", "constant": "constant_"}.get(method, f"{method}/")
+    return f"{split}/{infix}{metric}"
+
+
+def constant_of(name: str) -> str:
     """The trivial baseline's name for a metric: `val/mse` → `val/constant_mse`, also for `test/flip/abs_rel`."""
-    split, *_, name = metric.split("/")
-    return f"{split}/constant_{name}"
+    split, *_, metric = name.split("/")
+    return metric_name(split, "constant", metric)
+
+
+def on_test(name: str) -> str:
+    """A validation metric's name on the test split: `val/mse` → `test/mse`."""
+    return name.replace("val/", "test/")
 
 
 @dataclass(frozen=True)

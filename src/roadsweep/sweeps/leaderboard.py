@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from roadsweep.runs.run import constant_of
+from roadsweep.runs.run import POST_PROCESSINGS, constant_of, metric_name, on_test
 from roadsweep.runs.standings import Standing, ranked
 from roadsweep.runs.sweep import Sweep
 from roadsweep.stereo.metrics import METRICS
 from roadsweep.sweeps.progress import label_of
 
 _LENGTH = 10  # trials of a search; a grid shows up to twice as many
-_POST_PROCESSINGS = {"none": "test/", "flip": "test/flip/", "edge_guided": "test/edge_guided/"}
 
 
 def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
@@ -22,7 +21,7 @@ def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
     leaders = leaders[: _LENGTH if sweep.kind == "gp" else 2 * _LENGTH]
     extras = [one for one in complete if one.trial.role != "trial"]
 
-    tested = objective.replace("val/", "test/")
+    tested = on_test(objective)
     scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
     rows = [_names(sweep, one) | {name: one.metrics.get(name) for name in scores} for one in leaders + extras]
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
@@ -47,15 +46,15 @@ def _names(sweep: Sweep, standing: Standing) -> dict[str, Any]:
 
 
 def _depth_rows(sweep: Sweep, standings: Sequence[Standing]) -> list[dict[str, Any]]:
-    def scores(standing: Standing, prefix: str) -> dict[str, Any]:
-        return {name: standing.metrics.get(prefix + name) for name in METRICS}
+    def scores(standing: Standing, method: str) -> dict[str, Any]:
+        return {name: standing.metrics.get(metric_name("test", method, name)) for name in METRICS}
 
     rows = [
-        _names(sweep, standing) | {"post-processing": name} | scores(standing, prefix)
+        _names(sweep, standing) | {"post-processing": method} | scores(standing, method)
         for standing in standings
-        for name, prefix in _POST_PROCESSINGS.items()
+        for method in POST_PROCESSINGS
     ]
-    return [*rows, {"trial": "constant"} | scores(standings[0], "test/constant_")]
+    return [*rows, {"trial": "constant"} | scores(standings[0], "constant")]
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:

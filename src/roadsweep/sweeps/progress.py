@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from roadsweep.runs.files import read_table, write_table
+from roadsweep.runs.run import on_test
 from roadsweep.runs.standings import Standing, standing_of, winner_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.training.console import duration
@@ -94,7 +95,7 @@ class Progress:
     def _line(self, standing: Standing) -> str:
         trial, objective = standing.trial, self._sweep.objectives[0]
         if trial.role == "retrained":
-            objective = objective.replace("val/", "test/")
+            objective = on_test(objective)
         outcome = standing.status + (f" ({standing.cause.splitlines()[0]})" if standing.cause else "")
         if objective in standing.metrics:
             outcome += f", {objective} {standing.metrics[objective]:.4g}"
