@@ -116,6 +116,22 @@ def test_damaged_scenes_stop_the_scoring_unless_skipped(depth_run, tmp_path):
         evaluate(depth_run, overrides)
     record = scores(depth_run, [*overrides, "data.skip_damaged=true"])
     assert (record["samples"], record["data"]["skipped"]) == (2, 1)
+    assert "Only 2 of the 3 test scenes" in record["warnings"][0]
+    assert "scored with the run's camera, data.focal_px=100" in record["warnings"][1]
+
+
+def test_an_eigen_run_is_told_how_to_score_kitti_2015_scenes(depth_run, scenes, tmp_path):
+    raw = files.write_kitti_raw(tmp_path / "raw", [files.EIGEN_TEST], frames=1)
+    listed = files.write_list(tmp_path / "list.txt", files.EIGEN_TEST, [0])
+    run = RunFolder(copy_run(depth_run, tmp_path / "run"))
+    result = run.read()
+    result.config["data"] |= {"protocol": "eigen", "eval_root": str(raw), "eval_list": str(listed)}
+    run.write(result)
+    overrides = [f"data.eval_root={quoted(scenes)}"]
+    with pytest.raises(DataError, match=r"set data\.protocol=kitti2015"):
+        evaluate(run.path, overrides)
+    record = scores(run.path, [*overrides, "data.protocol=kitti2015"])
+    assert record["metrics"] == pytest.approx(stored(depth_run, "test/"))
 
 
 def test_scenes_that_were_trained_on_are_refused(depth_run, tmp_path):

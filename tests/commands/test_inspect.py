@@ -8,13 +8,12 @@ import pytest
 from roadsweep.commands.inspect import inspect_data, recognise
 from roadsweep.errors import DataError
 from roadsweep.reports import inspection_damage
-from roadsweep.training.composition import composed, quoted
 from tests.formats import recordings
 from tests.formats import stereo_files as files
 
 
-def inspect(root, out, model, *overrides):
-    inspect_data(composed([f"model={model}", f"data={recognise(root)}", f"data.root={quoted(root)}", *overrides]), out)
+def inspect(root, out, *overrides):
+    inspect_data(root, list(overrides), out)
 
 
 def test_layouts_are_recognised(tmp_path):
@@ -28,7 +27,7 @@ def test_layouts_are_recognised(tmp_path):
 
 def test_a_drive_is_summed_up_with_the_constants_error(tmp_path, capsys):
     recordings.write_udacity(tmp_path / "drive", np.r_[np.full(16, 0.1), 0.3, 0.3, -0.2, -0.2])
-    inspect(tmp_path / "drive", tmp_path / "out", "pilotnet", "data.split.val=0.1", "data.split.test=0.1")
+    inspect(tmp_path / "drive", tmp_path / "out", "data.split.val=0.1", "data.split.test=0.1")
     assert "20 frames in 1 drive" in capsys.readouterr().out
     splits = pd.read_csv(tmp_path / "out/inspection/tables/splits.csv")
     assert splits["constant's MSE"].tolist() == pytest.approx([0, 0.04, 0.09])
@@ -55,7 +54,7 @@ def test_every_reason_to_refuse_pairs_is_given_after_the_page_is_written(tmp_pat
     files.cut_short(root / "left/<b>$x$/0.png")
     overrides = "data.source.left=right", "data.source.right=left", f"data.eval_root={files.write_kitti2015(tmp_path)}"
     with pytest.raises(DataError, match=r"(?s)camera of .* is unknown.*swapped.*1 fault"):
-        inspect(root, tmp_path / "out", "vgg_aspp", *overrides)
+        inspect(root, tmp_path / "out", *overrides)
     page = (tmp_path / "out/inspection.html").read_text()
     assert "Training would refuse" in page and "In &lt;b&gt;$x$, left and right are swapped" in page
     assert "<b>" not in page
@@ -64,7 +63,7 @@ def test_every_reason_to_refuse_pairs_is_given_after_the_page_is_written(tmp_pat
 def test_damage_that_training_would_skip_is_only_listed(tmp_path, capsys):
     root = files.write_kitti_raw(tmp_path / "raw")
     next(root.rglob("image_03/data/0000000001.png")).unlink()
-    inspect(root, tmp_path / "out", "vgg_aspp", "data.skip_damaged=true")
+    inspect(root, tmp_path / "out", "data.skip_damaged=true")
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("2 pairs in 1 clip", "laser scans", "0.800 m", "0000000001.png"))
 

@@ -3,23 +3,35 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from omegaconf import OmegaConf
 
 from roadsweep.data.stereo import StereoData
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.images import fit_image, read_image
 from roadsweep.formats.kitti_raw import read_kitti
 from roadsweep.formats.stereo_folder import read_stereo_folder
-from roadsweep.training.composition import composed
+from roadsweep.training.composition import composed, config_dir
 from roadsweep.training.config import open_data
 from tests.formats import stereo_files as files
 from tests.formats.stereo_files import BOTH_PROTOCOLS, DISPARITY, EIGEN_TEST, cut_short, save, wall
 
+DEFAULTS = OmegaConf.to_container(OmegaConf.load(config_dir() / "data/base_stereo.yaml"))
+del DEFAULTS["_target_"]
 CAMERA = {"focal_px": files.FOCAL_PX, "baseline_m": files.BASELINE_M}
 TRUE = np.full((32, 64), DISPARITY, np.float32)
 
 
+def of_pairs(pairs, **settings):
+    return StereoData(pairs, **DEFAULTS | {"height": 32, "width": 64} | settings)
+
+
 def opened(root, **settings):
-    return StereoData(read_stereo_folder(root), height=32, width=64, **settings)
+    return of_pairs(read_stereo_folder(root), **settings)
+
+
+def score(scene, predicted):
+    [scores] = scene.scores([predicted])
+    return scores
 
 
 def from_config(name, *overrides):
@@ -52,8 +64,8 @@ def test_matching_gives_the_validation_reference_the_hints_and_the_baseline(root
     hints, (scene,) = data.samples("train").targets, data.scenes("val")
     assert (hints.shape, hints.dtype) == ((9, 2, 32, 64), np.float16)
     assert np.median(hints) == pytest.approx(DISPARITY, rel=0.01)
-    assert (scene.name, data.validation_reference) == ("b/0", "semi-global matching")
-    assert scene.score(TRUE / 2)["abs_rel"] == pytest.approx(1, abs=0.02)
+    assert (scene.name, data.validation.reference) == ("b/0", "semi-global matching")
+    assert score(scene, TRUE / 2)["abs_rel"] == pytest.approx(1, abs=0.02)
     np.testing.assert_allclose(data.row_baseline(), TRUE[:, 0], rtol=0.01)
 
 
@@ -71,8 +83,8 @@ def test_only_some_held_out_pairs_are_scored(tmp_path):
 
 def test_test_scenes_are_scored_with_the_given_camera(root, eval_root):
     first, second = opened(root, eval_root=eval_root, **CAMERA).scenes("test")
-    assert first.score(TRUE / 2)["rms"] == pytest.approx(files.WALL_M)
-    assert second.score(TRUE)["abs_rel"] == pytest.approx(1 / 8)
+    assert score(first, TRUE / 2)["rms"] == pytest.approx(files.WALL_M)
+    assert score(second, TRUE)["abs_rel"] == pytest.approx(1 / 8)
     np.testing.assert_allclose(first.reference(32, 64), TRUE)
 
 
@@ -80,7 +92,9 @@ def test_an_unknown_camera_is_refused_up_front_and_kittis_is_known_by_its_width(
     with pytest.raises(DataError, match=r"camera of .*000000_10.png is unknown.*data\.focal_px"):
         opened(root, eval_root=eval_root)
     kitti = files.write_kitti2015(tmp_path / "kitti", 1, width=1242)
-    assert opened(root, eval_root=kitti).test_scenes[0].camera.focal_baseline(1242) == pytest.approx(721.5377 * 0.54)
+    assert opened(root, eval_root=kitti).evaluation.scenes[0].camera.focal_baseline(1242) == pytest.approx(
+        721.5377 * 0.54
+    )
     assert "stands for both" in opened(root, eval_root=kitti, **CAMERA).warnings()[0]
 
 
@@ -92,14 +106,14 @@ def test_kitti_validates_against_laser_scans_and_tests_by_eigen(tmp_path):
     assert data.describe()["validation_reference"] == "laser scans"
     assert data.describe()["camera"] == pytest.approx({"focal": 0.625, "baseline_m": 0.8})
     for scene in data.scenes("val") + data.scenes("test"):
-        assert scene.score(TRUE / 2)["rms"] == pytest.approx(files.WALL_M)
+        assert score(scene, TRUE / 2)["rms"] == pytest.approx(files.WALL_M)
         assert np.unique(scene.reference(8, 16)) == pytest.approx([0, DISPARITY])
 
 
 def test_kitti_without_scans_falls_back_on_matching_in_metres(tmp_path):
-    data = StereoData(read_kitti(files.write_kitti_raw(tmp_path, scans=False)), height=32, width=64)
-    assert data.validation_reference == "semi-global matching"
-    assert data.scenes("val")[0].score(TRUE / 2)["rms"] == pytest.approx(files.WALL_M, rel=0.02)
+    data = of_pairs(read_kitti(files.write_kitti_raw(tmp_path, scans=False)))
+    assert data.validation.reference == "semi-global matching"
+    assert score(data.scenes("val")[0], TRUE / 2)["rms"] == pytest.approx(files.WALL_M, rel=0.02)
 
 
 def test_listed_test_frames_that_are_missing_need_skip_damaged(root, tmp_path):
@@ -125,8 +139,11 @@ def test_damage_that_only_decoding_shows_stops_training_or_is_skipped(root, eval
     files.write_kitti2015(eval_root, scenes=3)
     for path in root / "right/a/4.png", eval_root / "image_2/000000_10.png", eval_root / "disp_noc_0/000001_10.png":
         cut_short(path)
-    with pytest.raises(DataError, match="3 faults"):
-        opened(root, eval_root=eval_root, **CAMERA).samples("train")
+    strict = opened(root, eval_root=eval_root, **CAMERA)
+    for _ in range(2):  # the trials of a sweep share it
+        with pytest.raises(DataError, match="3 faults"):
+            strict.samples("train")
+    assert "Only 1 of the 3" in opened(root, eval_root=eval_root, skip_damaged=True, **CAMERA).warnings()[0]
     data = opened(root, eval_root=eval_root, skip_damaged=True, hints=True, **CAMERA)
     train, test = data.samples("train"), data.samples("test")
     assert (data.describe()["skipped"], len(train), len(train.targets)) == (3, 8, 8)
@@ -157,7 +174,7 @@ def test_a_test_list_from_a_training_drive_is_refused(tmp_path):
     pairs = read_kitti(files.write_kitti_raw(tmp_path), "eigen")
     listed = files.write_list(tmp_path / "list.txt", BOTH_PROTOCOLS, [2])
     with pytest.raises(DataError, match=f"both come from {BOTH_PROTOCOLS}"):
-        StereoData(pairs[:2], protocol="eigen", eval_root=tmp_path, eval_list=listed)
+        of_pairs(pairs[:2], protocol="eigen", eval_root=tmp_path, eval_list=listed)
 
 
 def test_the_fingerprint_survives_copying_but_not_a_change(root, tmp_path):
@@ -182,7 +199,7 @@ def test_the_fingerprint_survives_copying_but_not_a_change(root, tmp_path):
 )
 def test_settings_that_make_no_sense_are_refused(settings):
     with pytest.raises(ConfigError, match=rf"data\.{next(iter(settings))}"):
-        StereoData([], **settings)
+        of_pairs([], **settings)
 
 
 def test_the_synthetic_data_brings_its_camera_and_test_scenes():
@@ -190,12 +207,12 @@ def test_the_synthetic_data_brings_its_camera_and_test_scenes():
     assert (data.counts(), data.warnings()) == ({"train": 3, "val": 1, "test": 12}, [])
     assert data.describe()["synthetic"] and data.describe()["camera"] == {"focal": 0.6, "baseline_m": 1}
     scene = data.scenes("test")[0]
-    assert scene.score(scene.reference(128, 384))["abs_rel"] < 1e-6
+    assert score(scene, scene.reference(128, 384))["abs_rel"] < 1e-6
 
 
 def test_real_pairs_pass_and_are_caught_when_swapped(samples):
     data = opened(samples / "stereo_pairs", eval_root=samples / "kitti2015")
-    assert (data.warnings(), len(data.test_scenes)) == ([], 22)
-    assert [len(data.indices[split]) for split in ("train", "val")] == [436, 51]
+    assert (data.camera_warnings(), len(data.evaluation.scenes)) == ([], 22)
+    assert [len(data.train_indices), len(data.validation.indices)] == [436, 51]
     with pytest.raises(DataError, match=r"In flow, .*, road_train, left and right are swapped"):
-        StereoData(read_stereo_folder(samples / "stereo_pairs", left="right", right="left"))
+        of_pairs(read_stereo_folder(samples / "stereo_pairs", left="right", right="left"))

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from roadsweep.data.stereo_evaluation import EvaluationScenes
 from roadsweep.data.stereo_scenes import MIN_DISPARITY, MatchedScene
 from roadsweep.data.stereo_scoring import Scoring
 from roadsweep.formats.camera import Camera
@@ -16,14 +17,15 @@ def matched_scene(matched, camera=None):
 
 def test_without_a_camera_only_scale_free_metrics_are_reported():
     predicted = np.full((1, 1), 0.025)
-    free, metric = (matched_scene([[0.05]], camera).score(predicted) for camera in (None, Camera(0.5, 1)))
+    free, metric = (matched_scene([[0.05]], camera).scores([predicted])[0] for camera in (None, Camera(0.5, 1)))
     assert set(metric) - set(free) == {"sq_rel", "rms"}
     assert (free["abs_rel"], metric["abs_rel"], metric["rms"]) == pytest.approx((1, 1, 10))
 
 
 def test_disparities_near_zero_cannot_dominate():
-    assert matched_scene([[0.05, 0.0001, 0]]).score(np.full((1, 3), 0.05))["abs_rel"] < 1e-6
-    assert matched_scene([[0.04]]).score(np.zeros((1, 1)))["abs_rel"] == pytest.approx(0.04 / MIN_DISPARITY - 1)
+    right, zero = matched_scene([[0.04, 0.0001, 0]]).scores([np.full((1, 3), 0.04), np.zeros((1, 3))])
+    assert right["abs_rel"] < 1e-6
+    assert zero["abs_rel"] == pytest.approx(0.04 / MIN_DISPARITY - 1)
 
 
 def test_a_scene_without_matches_is_a_fault():
@@ -42,7 +44,7 @@ def test_eigen_scores_from_files_match_the_reference(samples, tmp_path, case, ca
     for frame in range(2):
         scans[f"c{frame}_points"].tofile(day / EIGEN_TEST / f"velodyne_points/data/{frame:010}.bin")
     listed = write_list(tmp_path / "list.txt", EIGEN_TEST, range(2))
-    scenes, _ = Scoring("eigen", tmp_path, listed, None, None, cap, crop).test_scenes()
-    scores = [scene.score(predicted) for scene, predicted in zip(scenes, golden["pred"], strict=True)]
+    scenes = EvaluationScenes(Scoring("eigen", tmp_path, listed, None, None, cap, crop)).scenes
+    scores = [scene.scores([predicted])[0] for scene, predicted in zip(scenes, golden["pred"], strict=True)]
     table = [[row.get(name, 0) for name in METRICS] for row in scores]
     np.testing.assert_allclose(table, golden[f"{case}_per_image"], rtol=1e-4)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadsweep.data.stereo_split import split_clips, spread
+from roadsweep.data.stereo_split import split_clips
 from roadsweep.errors import DataError
 
 
@@ -35,8 +35,3 @@ def test_a_gap_lies_before_the_end_of_a_lone_clip():
 def test_one_pair_cannot_be_split():
     with pytest.raises(DataError, match="at least 2"):
         split_clips(clips_of(1), 0.1)
-
-
-def test_spread_covers_the_whole_range():
-    assert spread(np.arange(100), 4).tolist() == [0, 25, 50, 75]
-    assert spread(np.arange(2), 4).tolist() == [0, 1]

@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+from roadsweep.runs.run import POST_PROCESSINGS
+
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser("roadsweep", description="Tune and compare camera-based driving models.")
@@ -50,7 +52,7 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
             metavar=("TOP", "BOTTOM"),
             help="steering: the shares of the height to cut off (default: as in training)",
         )
-        command.add_argument("--post-processing", choices=("none", "flip", "edge_guided"), help="depth (default: none)")
+        command.add_argument("--post-processing", choices=POST_PROCESSINGS, help="depth (default: none)")
 
     predict.add_argument("input", type=Path, metavar="INPUT", help="an image, a folder of them, a recording or a video")
     predict.add_argument("--video", action="store_true", help="steering: also an MP4 with the wheels and saliency")
@@ -73,14 +75,9 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _inspect(options: argparse.Namespace) -> None:
-    from roadsweep.commands.inspect import inspect_data, recognise
-    from roadsweep.training.composition import composed, quoted
+    from roadsweep.commands.inspect import inspect_data
 
-    chosen = [override.removeprefix("data=") for override in options.overrides if override.startswith("data=")]
-    name = chosen[-1] if chosen else recognise(options.data)
-    model = "vgg_aspp" if name in ("kitti", "stereo_folder") else "pilotnet"
-    overrides = [f"model={model}", f"data={name}", f"data.root={quoted(options.data)}", *options.overrides]
-    inspect_data(composed(overrides), options.out)
+    inspect_data(options.data, options.overrides, options.out)
 
 
 def _evaluate(options: argparse.Namespace) -> None:

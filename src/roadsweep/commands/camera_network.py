@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from roadsweep.scoring.depth import disparities
+from roadsweep.scoring.depth import disparity
 from roadsweep.training.checkpoint import Card, TrainedModel
 
 
@@ -26,7 +26,7 @@ class CameraNetwork(nn.Module):
         if self.card.task == "steering":
             angles: Tensor = self.network(inputs)
             return angles
-        return disparities(self.network, inputs, self.post_processing != "none")[self.post_processing]
+        return disparity(self.network, inputs, self.post_processing)
 
 
 def crop_of(card: Card) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from roadsweep.errors import ConfigError, FolderError
+from roadsweep.formats.images import is_crop
 from roadsweep.runs.run import RunFolder
 from roadsweep.runs.standings import standing_of, winner_of
 from roadsweep.runs.sweep import SweepFolder
@@ -42,7 +43,7 @@ def chosen_model(path: Path, crop: list[float] | None, post_processing: str | No
     refuse_options(model, "depth", post_processing=post_processing)
     if crop is None:
         return model
-    if not (min(crop) >= 0 and sum(crop) < 1):
+    if not is_crop(*crop):
         raise ConfigError("--crop takes two fractions of the height, together below 1.")
     preprocessing = model.card.preprocessing | {"crop_top": crop[0], "crop_bottom": crop[1]}
     return replace(model, card=replace(model.card, preprocessing=preprocessing))

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
-from roadsweep.formats.drive import Drive, list_faults
+from roadsweep.formats.drive import Drive
+from roadsweep.formats.faults import list_faults
 from roadsweep.formats.images import IMAGE_SUFFIXES, MAX_PIXELS, ImageError, list_images, read_image
 from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings
 

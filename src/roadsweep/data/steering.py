@@ -2,10 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, islice
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,28 +14,13 @@ from roadsweep.data.cache import cached_frames, stamp
 from roadsweep.data.samples import Samples
 from roadsweep.data.windows import SPLITS, assign_splits, windows
 from roadsweep.errors import ConfigError
-from roadsweep.formats.drive import Drive, Fault, damage_error
+from roadsweep.formats.drive import Drive
+from roadsweep.formats.faults import damage_error, image_faults
+from roadsweep.formats.frame_paths import JoinedPaths
+from roadsweep.formats.images import is_crop
 
 _WHEEL_LIMIT = 4 * math.pi  # two turns each way, more than a road car's steering wheel has
 _BARELY_TURNING = math.radians(1)
-
-
-class _Joined(Sequence[Path]):
-    """The first `length` paths of several sequences, end to end, without copying any."""
-
-    def __init__(self, parts: list[tuple[Sequence[Path], int]]) -> None:
-        self.parts = parts
-        self.offsets = np.cumsum([0, *(length for _, length in parts)])
-
-    def __len__(self) -> int:
-        return int(self.offsets[-1])
-
-    def __getitem__(self, index: Any) -> Any:
-        part = int(np.searchsorted(self.offsets, index, side="right")) - 1
-        return self.parts[part][0][int(index - self.offsets[part])]
-
-    def __iter__(self) -> Iterator[Path]:
-        return chain.from_iterable(map(paths.__getitem__, range(length)) for paths, length in self.parts)
 
 
 class SteeringData:
@@ -63,7 +47,7 @@ class SteeringData:
         repair_glitches: bool,
         side_angle_offset: float,
     ) -> None:
-        if min(crop_top, crop_bottom) < 0 or crop_top + crop_bottom >= 1:
+        if not is_crop(crop_top, crop_bottom):
             raise ConfigError("data.crop_top and data.crop_bottom are fractions of the height, together below 1.")
         if min(split.values()) < 0 or sum(split.values()) >= 1:
             raise ConfigError("data.split.val and data.split.test are fractions of a drive, together below 1.")
@@ -77,7 +61,7 @@ class SteeringData:
         self.angles = np.concatenate([drive.angles for drive in source])[:max_rows]
         self.starts = np.concatenate([drive.starts for drive in source])[:max_rows]
         lengths = np.bincount(self.drive_index, minlength=len(source)).tolist()
-        whole = {split: [str(name) for name in names] for split, names in whole_drives.items()}
+        whole = {part: list(map(str, names)) for part, names in whole_drives.items()}  # YAML reads 2018 as a number
         self.split_index = assign_splits([drive.name for drive in source], lengths, split, whole)
         self.training_angles = self.angles
         if repair_glitches:
@@ -88,7 +72,7 @@ class SteeringData:
         sides = [drive.side_frames for drive in source if drive.side_frames is not None]
         if len(sides) == len(source):
             cameras += [[left for left, _ in sides], [right for _, right in sides]]
-        self.paths = _Joined([part for camera in cameras for part in zip(camera, lengths, strict=True)])
+        self.paths = JoinedPaths([part for camera in cameras for part in zip(camera, lengths, strict=True)])
         self._stamp = stamp(self.paths)
         # Of the centre camera alone, so that runs with and without side cameras can be compared.
         scored = stamp(islice(self.paths, len(self.angles))) if len(cameras) > 1 else self._stamp
@@ -99,7 +83,7 @@ class SteeringData:
         """The cached frames, and a (cameras, frames) mask of those that could be read."""
         frames, problems = cached_frames(self.paths, self._stamp, self.height, self.width, self.crop)
         faults = [fault for drive in self.drives for fault in drive.faults]
-        faults += [Fault(self.paths[row], None, problem) for row, problem in sorted(problems.items())]
+        faults += image_faults(self.paths, problems)
         if faults and not self.skip_damaged:
             raise damage_error(faults)
         readable = np.ones(len(frames), bool)

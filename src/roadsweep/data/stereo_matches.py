@@ -6,7 +6,7 @@ import numpy as np
 
 from roadsweep.data.cache import cached_array, stamp
 from roadsweep.data.stereo_scenes import MIN_DISPARITY
-from roadsweep.formats.drive import Fault, damage_error
+from roadsweep.formats.faults import damage_error, image_faults
 from roadsweep.formats.images import read_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.stereo.matching import match_views, resize_sparse
@@ -27,7 +27,7 @@ def cached_matches(pairs: Sequence[StereoPair], height: int, width: int) -> np.n
         key, (len(pairs), 2, height, width), np.float16, match, f"{len(pairs):,} matched pairs"
     )
     if problems:
-        raise damage_error([Fault(pairs[index].left, None, problem) for index, problem in problems.items()])
+        raise damage_error(image_faults([pair.left for pair in pairs], problems))
     return matches
 
 

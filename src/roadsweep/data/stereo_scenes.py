@@ -1,22 +1,23 @@
 """Scenes that score a predicted disparity, one class for each kind of reference."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
+from roadsweep.data.samples import Samples
 from roadsweep.errors import DataError
 from roadsweep.formats.camera import Camera
-from roadsweep.formats.drive import Fault
+from roadsweep.formats.faults import Fault
 from roadsweep.formats.kitti2015 import read_disparity
 from roadsweep.formats.laser import depth_map, read_scan
 from roadsweep.stereo.matching import resize_sparse
-from roadsweep.stereo.metrics import depth_metrics, eigen_metrics, kitti2015_metrics
+from roadsweep.stereo.metrics import Crop, depth_metrics, eigen_metrics, kitti2015_metrics
 
 MIN_DISPARITY = 0.004  # of the width: 78 m for KITTI's camera, and 2 pixels where matching is done
 _IN_METRES = ("sq_rel", "rms")
@@ -30,8 +31,8 @@ class Scene(ABC):
     origin: Path  # the file that the reference comes from
 
     @abstractmethod
-    def score(self, predicted: np.ndarray) -> dict[str, float]:
-        """Metrics by name, of an (h, w) left-view disparity in fractions of the width."""
+    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
+        """Metrics by name, of each (h, w) left-view disparity in fractions of the width. The reference is read once."""
 
     @abstractmethod
     def reference(self, height: int, width: int) -> np.ndarray:
@@ -40,7 +41,7 @@ class Scene(ABC):
     def fault(self) -> Fault | None:
         """Why the scene cannot be scored, found by trying."""
         try:
-            self.score(np.full((1, 1), MIN_DISPARITY, np.float32))
+            self.scores([np.full((1, 1), MIN_DISPARITY, np.float32)])
         except DataError as error:
             return Fault(self.origin, None, str(error).removeprefix(f"{self.origin}: "))
         return None
@@ -52,9 +53,10 @@ class DisparityScene(Scene):
 
     camera: Camera
 
-    def score(self, predicted: np.ndarray) -> dict[str, float]:
+    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
         pixels = read_disparity(self.origin)
-        return kitti2015_metrics(predicted, pixels, self.camera.focal_baseline(pixels.shape[1]))
+        focal_baseline = self.camera.focal_baseline(pixels.shape[1])
+        return [kitti2015_metrics(predicted, pixels, focal_baseline) for predicted in predictions]
 
     def reference(self, height: int, width: int) -> np.ndarray:
         pixels = read_disparity(self.origin)
@@ -69,16 +71,16 @@ class LaserScene(Scene):
     projection: np.ndarray
     size: tuple[int, int]  # the (height, width) that `projection` maps into
     cap_m: float
-    crop: Literal["garg", "eigen"] | None
+    crop: Crop
 
     @cached_property
     def _depth(self) -> csr_array:
         """Kept from epoch to epoch, in a tenth of the memory of the whole map."""
         return csr_array(depth_map(read_scan(self.origin), self.projection, *self.size))
 
-    def score(self, predicted: np.ndarray) -> dict[str, float]:
-        focal_baseline = self.camera.focal_baseline(self.size[1])
-        return eigen_metrics(predicted, self._depth.toarray(), focal_baseline, self.cap_m, self.crop)
+    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
+        depth, focal_baseline = self._depth.toarray(), self.camera.focal_baseline(self.size[1])
+        return [eigen_metrics(predicted, depth, focal_baseline, self.cap_m, self.crop) for predicted in predictions]
 
     def reference(self, height: int, width: int) -> np.ndarray:
         # Points are moved to the small grid, since sampling the sparse map would miss most of them.
@@ -100,10 +102,13 @@ class MatchedScene(Scene):
     camera: Camera | None
     matched: np.ndarray  # (h, w) fractions of the width
 
-    def score(self, predicted: np.ndarray) -> dict[str, float]:
+    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
         known = self.matched >= MIN_DISPARITY
         if not known.any():
             raise DataError(f"{self.origin}: no pixel matches the right view, so validation cannot score this pair")
+        return [self._score(predicted, known) for predicted in predictions]
+
+    def _score(self, predicted: np.ndarray, known: np.ndarray) -> dict[str, float]:
         resized = cv2.resize(np.asarray(predicted, np.float32), known.shape[::-1], interpolation=cv2.INTER_LINEAR)
         unit = self.camera.focal_baseline(1) if self.camera else 1.0
         true = self.matched[known].astype(np.float64)
@@ -112,3 +117,18 @@ class MatchedScene(Scene):
 
     def reference(self, height: int, width: int) -> np.ndarray:
         return resize_sparse(self.matched, height, width)
+
+
+@dataclass(frozen=True)
+class SceneSplit:
+    samples: Samples  # the scenes' left images
+    scenes: list[Scene]
+    faults: list[Fault]  # of the scenes that were left out
+
+
+def scorable(scenes: Sequence[Scene], frames: np.ndarray, rows: np.ndarray) -> SceneSplit:
+    """The scenes whose reference is sound. Scene i's left image is `frames[rows[i]]`."""
+    faults = [scene.fault() for scene in scenes]
+    kept = [index for index, fault in enumerate(faults) if not fault]
+    samples = Samples(frames, rows[kept, None], np.zeros(len(kept), np.float32))
+    return SceneSplit(samples, [scenes[index] for index in kept], [fault for fault in faults if fault])

@@ -1,35 +1,29 @@
-"""Which scenes are scored, against what, and with which camera."""
+"""The settings that scoring follows, and the camera that they give each image."""
 
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
-from roadsweep.data.stereo_scenes import DisparityScene, LaserScene, Scene
+from roadsweep.data.stereo_scenes import LaserScene, Scene
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import CAMERA_FILE, Calibration, Camera
-from roadsweep.formats.drive import Fault
-from roadsweep.formats.images import ImageError, image_size
-from roadsweep.formats.kitti2015 import read_kitti2015
-from roadsweep.formats.kitti_raw import check_protocol, read_pair_list, scan_path
+from roadsweep.formats.kitti_raw import check_protocol, scan_path
 from roadsweep.formats.laser import laser_projection
 from roadsweep.formats.stereo import StereoPair
-from roadsweep.stereo.metrics import CROPS, KITTI_BASELINE_M, KITTI_FOCAL_PX
-
-EIGEN_LIST = "eigen_test_files.txt"
+from roadsweep.stereo.metrics import CROPS, KITTI_BASELINE_M, KITTI_FOCAL_PX, Crop
 
 
 @dataclass(eq=False)
 class Scoring:
-    """The data config's scoring keys, and the scenes that they make."""
+    """The data config's scoring keys, checked."""
 
     protocol: str | None
-    eval_root: Path | None
-    eval_list: Path | None
+    eval_root: str | None
+    eval_list: str | None
     focal_px: float | None
     baseline_m: float | None
     laser_cap_m: float
-    laser_crop: Literal["garg", "eigen"] | None
+    laser_crop: Crop
 
     def __post_init__(self) -> None:
         check_protocol(self.protocol)
@@ -53,42 +47,22 @@ class Scoring:
             return self._calibration(calibration).camera(size)
         return Camera(KITTI_FOCAL_PX[width] / width, KITTI_BASELINE_M) if width in KITTI_FOCAL_PX else None
 
-    def test_scenes(self) -> tuple[list[Scene], list[Fault]]:
-        """The scenes under `eval_root`, and a fault for each that lacks a readable image or its ground truth."""
-        scenes: list[Scene] = []
-        faults: list[Fault] = []
-
-        def size_of(path: Path) -> tuple[int, int] | None:
-            try:
-                return image_size(path)
-            except ImageError as error:
-                faults.append(Fault(path, None, error.problem))
-                return None
-
-        if self.eval_root and self.protocol == "eigen":
-            for pair in read_pair_list(self.eval_root, self._eigen_list(self.eval_root)):
-                if not (size := size_of(pair.left)):
-                    continue
-                if scan_path(pair).is_file():
-                    scenes.append(self.laser_scene(pair, size))
-                else:
-                    faults.append(Fault(scan_path(pair), None, "the laser scan is missing"))
-        elif self.eval_root:
-            for scene in read_kitti2015(self.eval_root):
-                if size_of(scene.left) and (size := size_of(scene.truth)):
-                    camera = self._required_camera(scene.truth, scene.calibration, size)
-                    scenes.append(DisparityScene(scene.truth.stem, "evaluation", scene.left, scene.truth, camera))
-        return scenes, faults
-
     def laser_scene(self, pair: StereoPair, size: tuple[int, int]) -> Scene:
         calibration = self._calibration(pair.left.parents[3] / CAMERA_FILE)
-        camera = self._required_camera(pair.left, calibration.path, size)
-        geometry = laser_projection(calibration), calibration.size(size)
+        camera = self.required_camera(pair.left, calibration.path, size)
         return LaserScene(
-            pair.name, pair.clip, pair.left, scan_path(pair), camera, *geometry, self.laser_cap_m, self.laser_crop
+            pair.name,
+            pair.clip,
+            pair.left,
+            origin=scan_path(pair),
+            camera=camera,
+            projection=laser_projection(calibration),
+            size=calibration.size(size),
+            cap_m=self.laser_cap_m,
+            crop=self.laser_crop,
         )
 
-    def _required_camera(self, image: Path, calibration: Path | None, size: tuple[int, int]) -> Camera:
+    def required_camera(self, image: Path, calibration: Path | None, size: tuple[int, int]) -> Camera:
         if camera := self.camera(calibration, size):
             return camera
         raise DataError(
@@ -96,10 +70,3 @@ class Scoring:
             f"of KITTI's ({', '.join(map(str, sorted(KITTI_FOCAL_PX)))}). Set data.focal_px (in pixels at that "
             "width) and data.baseline_m."
         )
-
-    def _eigen_list(self, root: Path) -> Path:
-        if self.eval_list is None and not (root / EIGEN_LIST).is_file():
-            raise DataError(
-                f"data.protocol=eigen needs the test frames: set data.eval_list, or put {EIGEN_LIST} in {root}."
-            )
-        return self.eval_list or root / EIGEN_LIST

@@ -26,12 +26,6 @@ def split_clips(clips: Sequence[str], fraction: float) -> tuple[np.ndarray, np.n
     return np.delete(np.arange(len(clips)), unused), longest[-count:]
 
 
-def spread(indices: np.ndarray, limit: int) -> np.ndarray:
-    """At most `limit` of the indices, evenly spaced."""
-    count = min(limit, len(indices))
-    return indices[np.arange(count) * len(indices) // max(count, 1)]
-
-
 def _whole_clips(sizes: Counter[str], fraction: float) -> list[str]:
     """Clips that add up to between a half and one and a half times the fraction, else the next best, else none."""
     wanted = fraction * sizes.total()

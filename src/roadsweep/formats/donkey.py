@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from roadsweep.errors import DataError
-from roadsweep.formats.drive import Drive, Fault
+from roadsweep.formats.drive import Drive
 from roadsweep.formats.drive_builder import DriveBuilder, Label
+from roadsweep.formats.faults import Fault
 from roadsweep.formats.frame_finder import FrameFinder
 from roadsweep.formats.label_text import excerpt, full_lock_radians, label_lines, parse_angle
 

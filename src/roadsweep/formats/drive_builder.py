@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from roadsweep.errors import DataError
-from roadsweep.formats.drive import Drive, Fault, FramePaths, list_faults
+from roadsweep.formats.drive import Drive
+from roadsweep.formats.faults import Fault, list_faults
 from roadsweep.formats.frame_finder import FrameFinder
+from roadsweep.formats.frame_paths import FramePaths
 from roadsweep.formats.label_text import Line, excerpt
 
 # A gap is a step longer than both of these. Recorders stall: SullyChen's 2018 steps reach 0.34 s, 6 times the median.

@@ -41,7 +41,8 @@ def list_images(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened_image(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong in opening it, or in decoding it within the block, is an ImageError."""
     too_large = f"larger than {MAX_PIXELS // 10**6} megapixels or {MAX_IMAGE_BYTES // 2**20} MiB; shrink it"
     try:
         with Image.open(path) as image:
@@ -58,13 +59,13 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def image_size(path: Path) -> tuple[int, int]:
     """Height and width, from the header alone."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         return image.height, image.width
 
 
 def read_image(path: Path) -> NDArray[np.uint8]:
     """(H, W, 3) RGB. Pillow, because OpenCV fills in a cut-off JPEG instead of refusing it."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         if image.mode == "I;16":  # converting would clip 16-bit grey to white
             return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
@@ -88,6 +89,11 @@ def _more_rows(image: NDArray, rows: int) -> NDArray:
     lower_share = np.maximum(offset + len(image) - rows, 0) / len(image)
     above, below = image[upper], image[upper + (lower_share > 0)]
     return above + lower_share.astype(image.dtype).reshape(-1, *[1] * (image.ndim - 1)) * (below - above)
+
+
+def is_crop(top: float, bottom: float) -> bool:
+    """Whether these fractions of the height can be cut off."""
+    return top >= 0 and bottom >= 0 and top + bottom < 1
 
 
 def kept_rows(rows: int, crop: tuple[float, float]) -> slice:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from roadsweep.errors import DataError
-from roadsweep.formats.images import ImageError, image_size, list_images
+from roadsweep.formats.images import ImageError, list_images, opened_image
 
 IMAGES, TRUTH, CALIBRATIONS = "image_2", "disp_noc_0", "calib_cam_to_cam"
 STEPS_PER_PIXEL = 256
@@ -22,7 +21,8 @@ class Kitti2015Scene:
 
 def read_kitti2015(root: Path) -> list[Kitti2015Scene]:
     """One scene for each ground-truth file, in `root` or its training/ folder, with the image of the same name."""
-    folder = next((f for f in (root / "training", root) if (f / TRUTH).is_dir() and (f / IMAGES).is_dir()), None)
+    places = (root / "training", root)
+    folder = next((place for place in places if (place / TRUTH).is_dir() and (place / IMAGES).is_dir()), None)
     if folder is None or not (truths := list_images(folder / TRUTH)):
         raise DataError(
             f"{root} has no {IMAGES} folder beside a {TRUTH} folder of ground truth. Set data.eval_root to KITTI "
@@ -39,12 +39,8 @@ def read_kitti2015(root: Path) -> list[Kitti2015Scene]:
 
 def read_disparity(path: Path) -> np.ndarray:
     """(H, W) pixels, 0 where unknown."""
-    image_size(path)  # refuses what is no image, or too large to decode
-    try:
-        with Image.open(path) as image:
-            steps = np.asarray(image)
-    except (OSError, SyntaxError) as error:
-        raise ImageError(path, "not a readable image; restore or remove it") from error
+    with opened_image(path) as image:
+        steps = np.asarray(image)
     if steps.dtype != np.uint16:
         raise ImageError(path, "not a 16-bit grey PNG; ground truth does not survive conversion to JPEG or 8 bits")
     return steps.astype(np.float32) / STEPS_PER_PIXEL

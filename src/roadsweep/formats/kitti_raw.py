@@ -27,8 +27,7 @@ def read_kitti(
     """Training pairs that hold none of the protocol's evaluation scenes: those listed, or all that it allows."""
     check_protocol(protocol)
     root = Path(root)
-    drives = sorted(folder.name for folder in root.glob(_DRIVE_FOLDERS) if folder.is_dir())
-    if not drives:
+    if not (drives := find_drives(root)):
         raise DataError(
             f"{root} holds no KITTI raw drive, such as 2011_09_26/2011_09_26_drive_0001_sync. Set data.root to the "
             "folder above the days. For a left and a right folder, use data=stereo_folder."
@@ -49,6 +48,10 @@ def read_kitti(
             f"allows, such as {min(TRAINING_DRIVES[str(protocol)])}, or set data.protocol=null to train without a test."
         )
     return [pair for drive in allowed for pair in _pairs(root, drive)]
+
+
+def find_drives(root: Path) -> list[str]:
+    return sorted(folder.name for folder in root.glob(_DRIVE_FOLDERS) if folder.is_dir())
 
 
 def read_pair_list(root: Path, pair_list: Path) -> list[StereoPair]:

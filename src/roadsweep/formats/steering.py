@@ -10,7 +10,8 @@ from typing import Any
 
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats import donkey, steering_csv, sullychen, udacity, udacity_sim
-from roadsweep.formats.drive import Drive, damage_error, list_faults
+from roadsweep.formats.drive import Drive
+from roadsweep.formats.faults import damage_error, list_faults
 from roadsweep.formats.recognition import MAX_DEPTH, STEREO_FORMATS, Recording, find_recordings
 
 READERS: dict[str, Callable[..., Drive]] = {

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from roadsweep.formats.drive import Fault
+from roadsweep.formats.faults import Fault
 from roadsweep.reports.inspection_damage import DamageScan
 from roadsweep.reports.page import Note, Section, write_page
 from roadsweep.reports.tables import Table

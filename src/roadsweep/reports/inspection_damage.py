@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from joblib import cpu_count
 
-from roadsweep.data.stereo_split import spread
-from roadsweep.formats.drive import Fault
+from roadsweep.data.spread import spread
+from roadsweep.formats.faults import Fault
 from roadsweep.formats.images import ImageError, read_image
 
 DECODED_BYTES = 64 * 2**20  # of image files: a few seconds of decoding
@@ -37,7 +38,7 @@ def scan_damage(paths: Sequence[Path]) -> DamageScan:
     sizes, whole = np.array([_size_and_wholeness(path) for path in paths]).T
     limit = max(1, int(DECODED_BYTES / max(sizes.mean(), 1)))
     chosen = np.union1d(spread(np.arange(len(paths)), limit), spread(np.flatnonzero(whole == 0), limit))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cpu_count()) as pool:
         faults = list(filter(None, pool.map(_decoding_fault, (paths[index] for index in chosen))))
     return DamageScan(faults, len(chosen), len(paths))
 

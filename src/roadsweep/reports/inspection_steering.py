@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from roadsweep.data.spread import spread
 from roadsweep.data.steering import SteeringData
-from roadsweep.data.stereo_split import spread
 from roadsweep.data.windows import SPLITS
 from roadsweep.formats.images import ImageError, fit_image, kept_rows, read_image
 from roadsweep.reports.figures import COLOURS, INK, Picture, add_legend, wrapped

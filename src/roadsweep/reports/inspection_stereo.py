@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from roadsweep.data.spread import spread
 from roadsweep.data.stereo import StereoData
-from roadsweep.data.stereo_split import spread
 from roadsweep.formats.images import ImageError, fit_image, read_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, wrapped
@@ -27,21 +27,9 @@ _NEARNESS = colormaps["magma"].with_extremes(bad=PALE)
 
 
 def inspect_stereo(data: StereoData) -> Inspection:
-    usable, clips = data.indices["train+val"], _clips(data)
-    camera = "unknown, so validation has no sq_rel or rms"
-    if data.camera:
-        camera = f"focal length {data.camera.focal:.3f} of the width, baseline {data.camera.baseline_m:.3f} m"
-    test = "none"
-    if data.test_scenes:
-        test = f"{counted(len(data.test_scenes), 'scene')}, protocol {data.scoring.protocol}"
-    facts = [
-        f"{data.name}: {counted(len(usable), 'pair')} in {counted(len(clips), 'clip')}.",
-        f"Pairs: train {len(data.indices['train']):,}, val {len(data.indices['val']):,}, "
-        f"scored against {data.validation_reference}. Test: {test}.",
-        f"Camera: {camera}.",
-    ]
-    shown = [data.pairs[index] for index in spread(usable, PAIRS_SHOWN)]
-    height, width = data.image_size(usable[0])
+    usable, scenes, clips = data.images.usable, data.evaluation.scenes, _clips(data)
+    shown = data.images.select(spread(usable, PAIRS_SHOWN))
+    height, width = data.images.size(usable[0])
     pairs_height = len(shown) * (2.3 * min(height / width, 1) + 0.25)
     clips_caption = "The last two columns are medians over matched corners, in the clips that were sampled."
     corners_caption = (
@@ -62,20 +50,37 @@ def inspect_stereo(data: StereoData) -> Inspection:
             ],
         ),
     ]
-    images = [path for index in usable for path in (data.pairs[index].left, data.pairs[index].right)]
-    scan = scan_damage(images + [scene.left for scene in data.test_scenes])
-    tried = (data.test_scenes[index] for index in spread(np.arange(len(data.test_scenes)), SCENES_TRIED))
-    faults = [*data.faults, *filter(None, (scene.fault() for scene in tried))]
-    return Inspection(facts, data.warnings(), faults, scan, sections)
+    images = [path for pair in data.images.select(usable) for path in (pair.left, pair.right)]
+    scan = scan_damage(images + [scene.left for scene in scenes])
+    tried = (scenes[index] for index in spread(np.arange(len(scenes)), SCENES_TRIED))
+    faults = [*data.header_faults, *filter(None, (scene.fault() for scene in tried))]
+    warnings = data.camera_warnings() + data.evaluation.warnings(scored=len(scenes))
+    return Inspection(_facts(data, len(clips)), warnings, faults, scan, sections)
+
+
+def _facts(data: StereoData, clips: int) -> list[str]:
+    lens = "unknown, so validation has no sq_rel or rms"
+    if camera := data.validation.camera:
+        lens = f"focal length {camera.focal:.3f} of the width, baseline {camera.baseline_m:.3f} m"
+    test = "none"
+    if scenes := data.evaluation.scenes:
+        test = f"{counted(len(scenes), 'scene')}, protocol {data.scoring.protocol}"
+    return [
+        f"{data.name}: {counted(len(data.images.usable), 'pair')} in {counted(clips, 'clip')}.",
+        f"Pairs: train {len(data.train_indices):,}, val {len(data.validation.indices):,}, "
+        f"scored against {data.validation.reference}. Test: {test}.",
+        f"Camera: {lens}.",
+    ]
 
 
 def _clips(data: StereoData) -> pd.DataFrame:
-    usable = data.indices["train+val"]
+    usable = data.images.usable
     pairs = pd.DataFrame(
         {
-            "clip": [data.pairs[index].clip for index in usable],
-            "size": ["{1}×{0}".format(*data.image_size(index)) for index in usable],
-            **{split: np.isin(usable, data.indices[split]) for split in ("train", "val")},
+            "clip": [pair.clip for pair in data.images.select(usable)],
+            "size": [f"{width}×{height}" for height, width in map(data.images.size, usable)],
+            "train": np.isin(usable, data.train_indices),
+            "val": np.isin(usable, data.validation.indices),
         }
     )
     clips = pairs.groupby("clip", sort=False).agg(

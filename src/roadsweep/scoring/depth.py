@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from roadsweep.data.batches import Batch
 from roadsweep.data.stereo import StereoData
 from roadsweep.networks.inputs import unit_range
+from roadsweep.runs.run import metric_name
 from roadsweep.scoring.pictures import preview_rows
-from roadsweep.scoring.scorer import Scorer, exact_inference
+from roadsweep.scoring.scorer import Scorer, device_of, exact_inference
 from roadsweep.stereo.metrics import METRICS
 from roadsweep.stereo.postprocess import edge_guided, flip_average
 
 _EXAMPLES = 4
 _FLAT = 0.02  # a map whose standard deviation is below this share of its mean has collapsed
-_PREFIXES = {"none": "", "flip": "flip/", "edge_guided": "edge_guided/", "constant": "constant_"}
 
 
 def disparities(network: nn.Module, images: Tensor, post_process: bool = True) -> dict[str, Tensor]:
@@ -26,6 +26,10 @@ def disparities(network: nn.Module, images: Tensor, post_process: bool = True) -
         return {"none": plain[:, 0]}
     mirrored = network(images.flip(-1))[0].float()
     return {"none": plain[:, 0], "flip": flip_average(plain, mirrored), "edge_guided": edge_guided(plain, mirrored)}
+
+
+def disparity(network: nn.Module, images: Tensor, post_processing: str) -> Tensor:
+    return disparities(network, images, post_process=post_processing != "none")[post_processing]
 
 
 class DepthScorer(Scorer):
@@ -46,21 +50,26 @@ class DepthScorer(Scorer):
     def rows(self, network: nn.Module, batch: Batch) -> pd.DataFrame:
         maps, rows = self._maps(network, batch.frames), []
         for position, index in enumerate(batch.indices):
-            scene = self.scenes[index]
-            for name, predicted in ((name, stack[position]) for name, stack in maps.items()):
-                flat = predicted.std() <= _FLAT * predicted.mean()
-                rows.append({"index": index, "post_processing": name, "flat": flat, **scene.score(predicted)})
-            if index not in self._constant_scores:
-                self._constant_scores[index] = scene.score(self.constant)
-            rows.append({"index": index, "post_processing": "constant", "flat": False, **self._constant_scores[index]})
+            predictions = {method: stack[position] for method, stack in maps.items()}
+            for method, scores in self._scores(index, predictions).items():
+                flat = method == "none" and predictions[method].std() <= _FLAT * predictions[method].mean()
+                rows.append({"index": index, "post_processing": method, "flat": flat, **scores})
         return pd.DataFrame(rows).set_index("index")
 
+    def _scores(self, index: int, predictions: dict[str, NDArray]) -> dict[str, dict[str, float]]:
+        """One scene's metrics for each prediction, and for the constant."""
+        if index not in self._constant_scores:
+            predictions = predictions | {"constant": self.constant}
+        scores = dict(zip(predictions, self.scenes[index].scores(predictions.values()), strict=True))
+        if "constant" in scores:
+            self._constant_scores[index] = scores["constant"]
+        return scores | {"constant": self._constant_scores[index]}
+
     def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
-        means = rows.groupby("post_processing", sort=False)[[name for name in METRICS if name in rows]].mean(
-            skipna=False
-        )
+        present = [metric for metric in METRICS if metric in rows]
+        means = rows.groupby("post_processing", sort=False)[present].mean(skipna=False)
         return {
-            f"{self.split}/{_PREFIXES[method]}{name}": float(value) for (method, name), value in means.stack().items()
+            metric_name(self.split, method, metric): float(mean) for (method, metric), mean in means.stack().items()
         }
 
     def warnings(self, rows: pd.DataFrame) -> list[str]:
@@ -85,7 +94,7 @@ class DepthScorer(Scorer):
         indices = self._example_indices()
         frames = self.samples.frames[self.samples.rows[indices]]
         with exact_inference():
-            maps = self._maps(network, torch.from_numpy(frames).to(next(network.parameters()).device))
+            maps = self._maps(network, torch.from_numpy(frames).to(device_of(network)))
         return {
             "names": np.array([self.scenes[index].name for index in indices]),
             "images": frames[:, 0],

@@ -22,6 +22,10 @@ def exact_inference() -> Iterator[None]:
         yield
 
 
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
 class Scorer(ABC):
     def __init__(self, split: str, samples: Samples, batch_size: int) -> None:
         self.split, self.samples, self.batch_size = split, samples, batch_size
@@ -52,6 +56,6 @@ class Scorer(ABC):
 
     def all_rows(self, network: nn.Module, limit: float | None = None) -> pd.DataFrame:
         """`limit` is a count or a fraction of the batches, as in Lightning."""
-        batches = OrderedBatches(self.samples, self.batch_size, next(network.parameters()).device)
+        batches = OrderedBatches(self.samples, self.batch_size, device_of(network))
         with exact_inference():
             return pd.concat([self.rows(network, batch) for batch in islice(batches, limited(len(batches), limit))])

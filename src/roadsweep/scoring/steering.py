@@ -8,6 +8,7 @@ from torch import nn
 from roadsweep.data.batches import Batch
 from roadsweep.data.steering import SteeringData
 from roadsweep.networks.inputs import unit_range
+from roadsweep.runs.run import metric_name
 from roadsweep.scoring.scorer import Scorer
 
 _FLAT = 0.01  # predictions that vary less than this share of the true angles' spread are one angle
@@ -40,10 +41,10 @@ class SteeringScorer(Scorer):
 
     def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
         true = rows["angle_rad"].to_numpy()
-        answers = {"": rows["predicted_rad"].to_numpy(), "constant_": self.constant}
+        answers = {"none": rows["predicted_rad"].to_numpy(), "constant": self.constant}
         return {
-            f"{self.split}/{prefix}{name}": value
-            for prefix, answer in answers.items()
+            metric_name(self.split, method, name): value
+            for method, answer in answers.items()
             for name, value in angle_metrics(answer - true).items()
         }
 

@@ -17,8 +17,9 @@ NEAREST_M, FARTHEST_M = 0.001, 80.0
 KITTI_BASELINE_M = 0.54
 # By image width, as in the evaluation behind the published scores (Godard et al. 2017; Peng et al. 2019 added 1226).
 KITTI_FOCAL_PX = {1242: 721.5377, 1241: 718.856, 1238: 718.3351, 1226: 708.2921, 1224: 707.0493}
+Crop = Literal["garg", "eigen"] | None
 # Top, bottom, left and right, as fractions of the height and width.
-CROPS = {
+CROPS: dict[Crop, tuple[float, float, float, float]] = {
     "garg": (0.40810811, 0.99189189, 0.03594771, 0.96405229),
     "eigen": (0.3324324, 0.91351351, 0.0359477, 0.96405229),
     None: (0.0, 1.0, 0.0, 1.0),
@@ -64,7 +65,7 @@ def eigen_metrics(
     true_depth: ArrayLike,
     focal_baseline: float,
     cap: float = FARTHEST_M,
-    crop: Literal["garg", "eigen"] | None = "garg",
+    crop: Crop = "garg",
 ) -> dict[str, float]:
     """Every metric but d1_all, of an (h, w) fraction of the width against (H, W) metres, 0 where unknown."""
     true_depth = np.asarray(true_depth, np.float64)
