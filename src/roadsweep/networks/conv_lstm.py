@@ -9,6 +9,7 @@ import contextvars
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -115,6 +116,8 @@ class _Unrolled(torch.autograd.Function):
             early_bias, late_bias = (bias, None) if frame.is_cpu else (None, bias.detach())
             logits = functional.conv2d(joined, kernel, early_bias, padding=kernel.shape[-1] // 2)
             hidden, cell, gates, step_sums = step(logits, late_bias, cell, peepholes)
+            if frame.is_cpu and ctx.needs_input_grad[3] and not torch.compiler.is_compiling():
+                hidden, gates = _packed(hidden), Gates(*[_packed(gate) for gate in gates if gate is not None])
             sums.append(step_sums)
             states.append(hidden)
             kept += [frame, hidden, *gates]
@@ -126,6 +129,16 @@ class _Unrolled(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, d_sums: Tensor, *d_states: Tensor) -> tuple[Tensor | None, ...]:
         return ctx.variables.run(_backward_through_time, ctx.saved_tensors, d_sums, d_states, ctx.needs_input_grad[-1])
+
+
+def _packed(maps: Tensor) -> Tensor:
+    """A copy in NumPy's memory, for maps that last until the backward pass.
+
+    PyTorch asks for aligned memory, which glibc cannot place in a gap of the very same size. So the gaps that
+    temporaries leave between lasting maps would stay empty, and nearly double the heap. NumPy's requests fill them.
+    """
+    memory = torch.from_numpy(np.empty(maps.nbytes, np.uint8)).view(maps.dtype)
+    return memory.as_strided(maps.shape, maps.stride()).copy_(maps)
 
 
 class _Step(NamedTuple):
