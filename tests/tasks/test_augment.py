@@ -42,6 +42,7 @@ def test_light_changes_alike_in_both_views_of_half_the_pairs(frames):
 
 
 def test_light_is_gamma_then_gain_then_one_clamp(frames):
+    frames[0], frames[1] = 0, 1
     relit, _ = Relight(probability=1, gamma=(2, 2), brightness=(3, 3), colour=(0.5, 0.5))(frames, None)
     torch.testing.assert_close(relit, (1.5 * frames**2).clamp(max=1))
 

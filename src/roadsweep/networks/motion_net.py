@@ -14,6 +14,14 @@ SCALES = (1, 2, 4)  # a coarser copy of the frames sees faster motion
 DAMPING = 1e-5  # a cell with less gradient energy than this reads as still
 
 
+def block_means(maps: Tensor, size: int) -> Tensor:
+    """`F.avg_pool2d(maps, size)`, which a CPU computes a pixel at a time. Whole rows add up in its vector units."""
+    if size == 1:
+        return maps
+    rows = maps[..., : maps.shape[-2] // size * size, :].unflatten(-2, (-1, size)).mean(-2)
+    return F.avg_pool2d(rows, (1, size))
+
+
 def cell_flow(grey: Tensor, cell: int) -> Tensor:
     """Lucas and Kanade's optical flow between neighbouring frames (N, T, H, W), in pixels a frame.
 
@@ -23,7 +31,7 @@ def cell_flow(grey: Tensor, cell: int) -> Tensor:
     dx = (middle[..., 1:-1, 2:] - middle[..., 1:-1, :-2]) / 2
     dy = (middle[..., 2:, 1:-1] - middle[..., :-2, 1:-1]) / 2
     dt = grey[:, 1:] - grey[:, :-1]
-    xx, yy, xy, xt, yt = (F.avg_pool2d(a * b, cell) for a, b in ((dx, dx), (dy, dy), (dx, dy), (dx, dt), (dy, dt)))
+    xx, yy, xy, xt, yt = (block_means(a * b, cell) for a, b in ((dx, dx), (dy, dy), (dx, dy), (dx, dt), (dy, dt)))
     xx, yy = xx + DAMPING, yy + DAMPING
     determinant = xx * yy - xy * xy
     texture = (xx / DAMPING).log() / 4
@@ -52,7 +60,7 @@ class MotionNet(nn.Module):
         with torch.autocast(frames.device.type, enabled=False):  # gradients of a hundredth of a grey level matter
             red, green, blue = frames.unbind(2)
             grey = (red + green + blue) / 3
-            flow = torch.cat([cell_flow(F.avg_pool2d(grey, scale), CELL // scale) for scale in SCALES], 1)
+            flow = torch.cat([cell_flow(block_means(grey, scale), CELL // scale) for scale in SCALES], 1)
         # What a flow means depends on where in the picture it is.
         axes = (torch.linspace(-1, 1, size, device=flow.device) for size in flow.shape[2:])
         places = torch.stack(torch.meshgrid(*axes, indexing="ij")).expand(flow.shape[0], -1, -1, -1)
