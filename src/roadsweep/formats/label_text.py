@@ -13,7 +13,8 @@ from roadsweep.formats.images import IMAGE_SUFFIXES
 MAX_LABEL_BYTES = 512 * 2**20  # 640,000 Udacity frames, three rows each, take 350 MiB
 MAX_LINE_CHARACTERS = 2**24  # a tub's manifest lists every deleted record on one line
 MAX_HEADING_LINES = 50
-IMAGE_NAME = re.compile(rf"(?<=[\w)])(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})\b", re.IGNORECASE)
+_ANY_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
+IMAGE_NAME = re.compile(rf"(?<=[\w)])(?:{_ANY_SUFFIX})\b", re.IGNORECASE)
 
 Line = tuple[int, str]  # its number from 1, and its text
 _COMMENT = "# "  # with no space, it may be a spreadsheet's #N/A

@@ -77,20 +77,18 @@ def _choose(root: Path, format: str | None) -> list[Recording]:
 def _check_format(recording: Recording, format: str | None) -> None:
     if recording.format == "donkey_v1":
         raise donkey.version_1_error(recording.path)
-    if recording.format == "steering_csv" != format:
+    if recording.format == format:
+        return
+    if recording.format == "steering_csv":
+        renamed = f"\nIf it is a renamed {format} label file, set data.root to the file itself." if format else ""
         raise DataError(
-            f"{recording.path} is a table in no known layout. Say how to read it: {steering_csv.EXAMPLE}"
-            + (f"\nIf it is a renamed {format} label file, set data.root to the file itself." if format else "")
+            f"{recording.path} is a table in no known layout. Say how to read it: {steering_csv.EXAMPLE}{renamed}"
         )
-    if format not in (None, recording.format):
-        raise DataError(
-            f"{recording.path} is in the {recording.format} format, not {format}. Use data={recording.format}"
-            + (
-                ", or set data.root to the file itself to read it as a plain table."
-                if format == "steering_csv"
-                else "."
-            )
-        )
+    if format:
+        remedy = f"Use data={recording.format}"
+        if format == "steering_csv":
+            remedy += ", or set data.root to the file itself to read it as a plain table"
+        raise DataError(f"{recording.path} is in the {recording.format} format, not {format}. {remedy}.")
 
 
 def _read(recording: Recording, root: Path, options: dict[str, Any]) -> Drive:

@@ -59,9 +59,8 @@ def read(
 
     builder = DriveBuilder(labels, FrameFinder(labels.parent / Path(str(image_folder or "")).expanduser()))
     builder.read(labels, table.lines, parse)
-    order, builder.numbers = _recording_order(
-        [name.replace("\\", "/") for name in builder.written_names], np.asarray(builder.times)
-    )
+    images = [name.replace("\\", "/") for name in builder.written_names]
+    order, builder.numbers = _recording_order(images, np.asarray(builder.times))
     notes = {} if full_lock_degrees is None else {"full_lock_degrees": full_lock_degrees}
     return builder.build("steering_csv", order, unit=unit, positive=positive, **notes)
 
@@ -131,13 +130,13 @@ def _recording_order(images: Sequence[str], times: np.ndarray) -> tuple[np.ndarr
     folder = np.array([folders.setdefault(image.rpartition("/")[0], len(folders)) for image in images], np.int64)
     counter = _name_numbers(images)
     order = np.argsort(folder, kind="stable") if counter is None else np.lexsort((counter, folder))
-    steps = np.diff(folder[order]) * 2 + 1
+    gaps = np.diff(folder[order]) != 0
     if len(times) > 1 and np.mean(np.diff(times[order]) < 0) > _SHUFFLED:
         order = np.lexsort((times, folder))
-    elif counter is not None and len(steps) and np.median(counted := np.diff(counter[order])) == 1:
-        steps[counted != 1] = 2  # names count frames, so a missing number is a missing frame
+    elif counter is not None and len(gaps) and np.median(counted := np.diff(counter[order])) == 1:
+        gaps |= counted != 1  # names count frames, so a missing number is a missing frame
     numbers = np.zeros(len(order), np.int64)
-    numbers[order[1:]] = np.cumsum(steps)
+    numbers[order[1:]] = np.cumsum(np.where(gaps, 2, 1))
     return order, array("q", numbers.tobytes())
 
 

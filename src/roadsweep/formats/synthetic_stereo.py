@@ -46,9 +46,8 @@ class RoadScene:
         x, z = rng.uniform(-8, 6, count), rng.uniform(6, 18, count)
         width, height, length = rng.uniform((1.8, 1.5, 2), (3.5, 4, 5), (count, 3)).T
         ground = np.full(count, _CAMERA_HEIGHT_M)
-        self.boxes = np.array([[x, x + width], [ground - height, ground], [z, z + length]], np.float32).transpose(
-            2, 0, 1
-        )
+        extents = np.array([[x, x + width], [ground - height, ground], [z, z + length]], np.float32)
+        self.boxes = extents.transpose(2, 0, 1)  # (box, axis, low and high)
         backdrop, road = rng.normal((130, 170, 215), 8), np.full(3, rng.uniform(95, 125))
         paints = rng.uniform((150, 40, 20), (230, 190, 90), (count, 3))
         self.colours = np.vstack([backdrop, road, paints]).astype(np.float32)
