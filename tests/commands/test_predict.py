@@ -28,6 +28,10 @@ def angles(*arguments, **options):
     return read_table(predict(*arguments, **options) / "angles.csv")
 
 
+def maps_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.png"))
+
+
 def write_video(path, images):
     """Lossless, so that its frames are the images."""
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 10, images[0].shape[1::-1])
@@ -141,7 +145,7 @@ def test_metric_depth_scores_as_evaluate_does(depth_run, scenes, tmp_path, metho
 def test_metres_need_a_camera(scenes, tmp_path, capsys):
     model = write_untrained(tmp_path / "model.ckpt", {"_target_": "roadsweep.networks.VggAspp"}, 32, 64)
     image = scenes / "image_2/000000_10.png"
-    assert [path.name for path in predict(model, image, tmp_path / "out").iterdir()] == ["coloured"]
+    assert maps_in(predict(model, image, tmp_path / "out")) == ["coloured/000000_10.png"]
     assert "add --focal-px and --baseline-m" in capsys.readouterr().out
     with pytest.raises(ConfigError, match="give both"):
         predict(model, image, tmp_path / "out", focal_px=100)
@@ -152,6 +156,29 @@ def test_metres_need_a_camera(scenes, tmp_path, capsys):
 
     np.testing.assert_allclose(metres(200), 2 * metres(100), atol=2 / 256)
     assert (metres(1e6) == 65535 / 256).all()
+
+
+def test_another_models_maps_are_removed_and_no_other_file(depth_run, images, tmp_path):
+    a, b, c = (files.save(tmp_path / f"in/{name}.png", images[0]) for name in "abc")
+    out = tmp_path / "out"
+    for image in a, b:
+        predict(depth_run, image, out)
+    assert maps_in(out) == ["coloured/a.png", "coloured/b.png", "depth/a.png", "depth/b.png"]
+    for name in "depth/b.png", "depth/c.png":  # the user's now
+        files.save(out / name, images[1])
+
+    without_camera = write_untrained(tmp_path / "model.ckpt", {"_target_": "roadsweep.networks.VggAspp"}, 32, 64)
+    predict(without_camera, c, out)
+    assert maps_in(out) == ["coloured/c.png", "depth/b.png", "depth/c.png"]
+
+
+def test_another_models_video_is_removed_but_not_the_other_tasks_results(steering_run, depth_run, drive, tmp_path):
+    image, out = drive / "data/0.jpg", tmp_path / "out"
+    predict(steering_run, image, out, video=True)
+    predict(depth_run, image, out)
+    assert (out / "steering.mp4").exists()
+    predict(RunFolder(steering_run).last_checkpoint, image, out)
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["angles.csv", "coloured", "depth"]
 
 
 def test_two_images_never_share_one_map(depth_run, images, tmp_path):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from roadsweep.scoring.depth import disparity
+from roadsweep.scoring.depth import left_disparity
 from roadsweep.training.checkpoint import Card, TrainedModel
 
 
@@ -26,7 +26,7 @@ class CameraNetwork(nn.Module):
         if self.card.task == "steering":
             angles: Tensor = self.network(inputs)
             return angles
-        return disparity(self.network, inputs, self.post_processing)
+        return left_disparity(self.network, inputs, self.post_processing)
 
 
 def crop_of(card: Card) -> tuple[float, float]:

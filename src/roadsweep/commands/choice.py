@@ -25,12 +25,8 @@ def chosen_path(path: Path) -> Path:
         raise FolderError(
             f"{path} has no winner yet, or several data sets. Let it go on, or give the folder of one of its runs."
         )
-    retrained = [
-        standing
-        for standing in standings
-        if (standing.trial.role, standing.status, standing.trial.params)
-        == ("retrained", "complete", winner.trial.params)
-    ]
+    twins = [each for each in standings if each.trial.role == "retrained" and each.trial.params == winner.trial.params]
+    retrained = [twin for twin in twins if twin.status == "complete"]
     run: RunFolder = (retrained or [winner])[0].runs[0][0]
     log.info("The sweep's %s is %s", "retrained winner" if retrained else "winner", run.path)
     return run.path

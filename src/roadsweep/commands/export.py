@@ -27,7 +27,7 @@ from roadsweep.training.checkpoint import CARD_KEY, Card
 
 INPUT, OUTPUTS = "frames", {"steering": "angle_rad", "depth": "disparity"}
 _TOLERANCES = {"steering": 1e-3, "depth": 1e-4}  # 0.06°, and an eighth of a pixel in a KITTI image
-_TIMED_SIZE = (480, 640)
+_TIMED_HEIGHT, _TIMED_WIDTH = 480, 640
 _WARM_UP, _REPEATS = 2, 9
 
 
@@ -52,15 +52,13 @@ def export(
                 f"ONNX Runtime differs from PyTorch by {difference:.2g} ({card.units}), so nothing was written. "
                 "Check that the network's weights are finite, and that it has no branch on its batch size."
             )
-    timed = {INPUT: _frames(card, 1, *_TIMED_SIZE)}
-    seconds = timeit.repeat(lambda: session.run(None, timed), number=1, repeat=_WARM_UP + _REPEATS)[_WARM_UP:]
 
     print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB)")
     for port, meaning in ((session.get_inputs()[0], "uint8 RGB"), (session.get_outputs()[0], card.units)):
         print(f"  {port.name} ({', '.join(map(str, port.shape))}): {meaning}")
     print(f"Largest difference from PyTorch: {difference:.1e}")
-    size = "×".join(map(str, _TIMED_SIZE[::-1]))
-    print(f"Latency in ONNX Runtime: {1000 * statistics.median(seconds):.1f} ms for one {size} input on one CPU core")
+    size = f"{_TIMED_WIDTH}×{_TIMED_HEIGHT}"
+    print(f"Latency in ONNX Runtime: {_latency_ms(session, card):.1f} ms for one {size} input on one CPU core")
     return out
 
 
@@ -118,6 +116,12 @@ def _largest_difference(network: CameraNetwork, session: Any) -> float:
             expected = network.answer(unit_range(torch.from_numpy(fitted).unflatten(0, frames.shape[:-3])))
         differences.append(np.abs(session.run(None, {INPUT: frames})[0] - expected.numpy()).max())
     return float(np.max(differences))
+
+
+def _latency_ms(session: Any, card: Card) -> float:
+    inputs = {INPUT: _frames(card, 1, _TIMED_HEIGHT, _TIMED_WIDTH)}
+    seconds = timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=_WARM_UP + _REPEATS)
+    return 1000 * statistics.median(seconds[_WARM_UP:])
 
 
 def _frames(card: Card, batch: int, height: int, width: int) -> NDArray[np.uint8]:

@@ -25,6 +25,7 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpe
 _USUAL_RATE = 20.0  # frames a second, for footage with no clock
 _SKIP = "To leave such frames out, add --skip-damaged."
 _FAULTS_SHOWN = 5
+_NORMALIZED = {"donkey", "udacity_sim"}  # formats whose labels run from −1 to 1
 
 
 class Frame(NamedTuple):
@@ -55,15 +56,13 @@ def open_footage(path: Path, skip_damaged: bool = False, full_lock_degrees: floa
     if not path.exists():
         raise DataError(f"{path} does not exist. Give an image, a video, a folder of images or a recording.")
     if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES:
-        return Footage(iter([Frame(path.name, read_image(path), True)]), 1, path)
+        return Footage(iter([Frame(path.name, read_image(path), starts=True)]), 1, path)
     if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
         return _video(path)
     formats = {recording.format for recording in find_recordings(path)} - {*STEREO_FORMATS, "steering_csv"}
     if formats:
-        scaled = full_lock_degrees and formats <= {"donkey", "udacity_sim"}
-        drives = read_drives(
-            path, None, skip_damaged=True, **{"full_lock_degrees": full_lock_degrees} if scaled else {}
-        )
+        options = {"full_lock_degrees": full_lock_degrees} if full_lock_degrees and formats <= _NORMALIZED else {}
+        drives = read_drives(path, None, skip_damaged=True, **options)
         return _recording(drives, path if path.is_dir() else path.parent, skip_damaged)
     if path.is_dir() and (images := list_images(path)):
         return Footage(_decoded((_File(image.name, image) for image in images), skip_damaged), len(images), path)
@@ -119,9 +118,8 @@ def _video(path: Path) -> Footage:
 
     def frames() -> Iterator[Frame]:
         for number in count():
-            yield Frame(
-                f"{number:06d}", np.asarray(cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)), number == 0
-            )
+            _, bgr = capture.retrieve()
+            yield Frame(f"{number:06d}", np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)), starts=number == 0)
             if not capture.grab():
                 break
         if number + 1 < stated:

@@ -8,12 +8,12 @@ from tqdm import tqdm
 
 from roadsweep.commands.choice import chosen_model, chosen_path, refuse_options
 from roadsweep.commands.footage import open_footage
-from roadsweep.commands.predict_depth import write_depth
-from roadsweep.commands.predict_steering import write_angles
+from roadsweep.commands.predict_depth import COLOURED, METRIC, write_depth
+from roadsweep.commands.predict_steering import TABLE, VIDEO, write_angles
+from roadsweep.commands.prediction_folder import PredictionFolder
 from roadsweep.errors import FolderError
+from roadsweep.runs.run import RunFolder
 from roadsweep.training.hardware import device_type
-
-ANGLES, VIDEO, COLOURED, METRIC = "angles.csv", "steering.mp4", "coloured", "depth"
 
 
 def predict(
@@ -29,21 +29,25 @@ def predict(
     baseline_m: float | None = None,
 ) -> Path:
     """Return the folder that was written to."""
-    model = chosen_model(chosen_path(run), crop, post_processing)
+    path = chosen_path(run)
+    checkpoint = RunFolder(path).best_checkpoint if path.is_dir() else path
+    model = chosen_model(checkpoint, crop, post_processing)
     refuse_options(model, "steering", video=video or None)
     refuse_options(model, "depth", focal_px=focal_px, baseline_m=baseline_m)
     footage = open_footage(source, skip_damaged, model.card.data.get("full_lock_degrees"))
     out = out or Path("outputs/predict", footage.place.resolve().name)
-    _keep_apart(footage.place, (out / name for name in (ANGLES, VIDEO, COLOURED, METRIC)))
+    _keep_apart(footage.place, (out / name for name in (TABLE, VIDEO, COLOURED, METRIC)))
+    folder = PredictionFolder(out, model.card.task, checkpoint)
 
     model.network.to(device_type("auto"))
     with tqdm(footage.frames, total=footage.count, unit="frame", leave=False, disable=None) as counted:
         footage = replace(footage, frames=iter(counted))
         if model.card.task == "steering":
-            lines = write_angles(model, footage, out / ANGLES, out / VIDEO if video else None)
+            lines = write_angles(model, footage, folder, video)
         else:
-            method = post_processing or "none"
-            lines = write_depth(model, footage, out / COLOURED, out / METRIC, method, focal_px, baseline_m)
+            lines = write_depth(model, footage, folder, post_processing or "none", focal_px, baseline_m)
+    if removed := folder.finish():
+        lines.append(f"Removed the files that another model had left there ({removed:,} in all)")
     print(*lines, sep="\n")
     return out
 

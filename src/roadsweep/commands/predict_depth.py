@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from roadsweep.commands.footage import Footage
+from roadsweep.commands.prediction_folder import PredictionFolder
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import Camera
 from roadsweep.formats.images import fit_image
 from roadsweep.networks.inputs import unit_range
 from roadsweep.runs.files import atomic
-from roadsweep.scoring.depth import disparities
+from roadsweep.scoring.depth import left_disparity
 from roadsweep.scoring.pictures import coloured_disparity
-from roadsweep.scoring.scorer import exact_inference
+from roadsweep.scoring.scorer import device_of, exact_inference
 from roadsweep.training.checkpoint import TrainedModel
 
+COLOURED, METRIC = Path("coloured"), Path("depth")
 STEPS_PER_METRE = 256  # as in KITTI's depth benchmark
 _MOST_STEPS = 2**16 - 1
 
@@ -27,8 +29,7 @@ _MOST_STEPS = 2**16 - 1
 def write_depth(
     model: TrainedModel,
     footage: Footage,
-    coloured: Path,
-    metric: Path,
+    out: PredictionFolder,
     post_processing: str,
     focal_px: float | None,
     baseline_m: float | None,
@@ -43,19 +44,21 @@ def write_depth(
         if sources.setdefault(name, frame.name) != frame.name:
             raise DataError(f"{sources[name]} and {frame.name} would both be written as {name}. Rename one.")
         disparity = cv2.resize(_disparity(model, frame.image, post_processing), (width, height))
-        _save(coloured / name, coloured_disparity(disparity))
+        _save(out.claim(COLOURED / name), coloured_disparity(disparity))
         if trained or focal_px:
             camera = Camera(focal_px / width if focal_px else trained["focal"], baseline_m or trained["baseline_m"])
             steps = STEPS_PER_METRE * camera.focal_baseline(1) / np.maximum(disparity, 1e-9)
-            _save(metric / name, steps.round().clip(1, _MOST_STEPS).astype(np.uint16))  # 0 would mean unknown
+            _save(
+                out.claim(METRIC / name), steps.round().clip(1, _MOST_STEPS).astype(np.uint16)
+            )  # 0 would mean unknown
 
-    lines = [f"Coloured maps: {coloured} ({len(sources):,} in all)"]
+    lines = [f"Coloured maps: {out.path / COLOURED} ({len(sources):,} in all)"]
     if camera is None:
         return [*lines, "The camera is unknown. For depth in metres, add --focal-px and --baseline-m."]
     origin = "" if focal_px else " That is the training camera's; for another camera, add --focal-px."
     return [
         *lines,
-        f"Depth, as metres × {STEPS_PER_METRE}: {metric}",
+        f"Depth, as metres × {STEPS_PER_METRE}: {out.path / METRIC}",
         f"It assumes a baseline of {camera.baseline_m:.3g} m and a focal length of {camera.focal * width:.1f} pixels "
         f"at a width of {width}.{origin}",
     ]
@@ -72,8 +75,8 @@ def _check_camera(trained: bool, focal_px: float | None, baseline_m: float | Non
 def _disparity(model: TrainedModel, image: NDArray[np.uint8], post_processing: str) -> NDArray[np.float32]:
     fitted = torch.from_numpy(fit_image(image, **model.card.preprocessing)[None])
     with exact_inference():
-        images = unit_range(fitted.to(next(model.network.parameters()).device))
-        return disparities(model.network, images, post_processing != "none")[post_processing][0].cpu().numpy()
+        images = unit_range(fitted.to(device_of(model.network)))
+        return left_disparity(model.network, images, post_processing)[0].cpu().numpy()
 
 
 def _save(path: Path, pixels: NDArray) -> None:

@@ -6,71 +6,78 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from roadsweep.commands.camera_network import crop_of
 from roadsweep.commands.footage import Footage, Frame
+from roadsweep.commands.prediction_folder import PredictionFolder
 from roadsweep.commands.steering_video import annotated, saliency, video_size, video_writer
 from roadsweep.data.windows import windows
 from roadsweep.formats.images import fit_image, resize_area
 from roadsweep.networks.inputs import unit_range
 from roadsweep.runs.files import as_text_cell, atomic
-from roadsweep.scoring.scorer import exact_inference
-from roadsweep.training.checkpoint import TrainedModel
+from roadsweep.scoring.scorer import device_of, exact_inference
+from roadsweep.training.checkpoint import Card, TrainedModel
 
+TABLE, VIDEO = "angles.csv", "steering.mp4"
 _BATCH = 16
 _COLUMNS = ("frame", "angle_rad", "angle_deg")
 _TRUE_COLUMNS = ("true_angle_rad", "true_angle_deg")
 
 
-def write_angles(model: TrainedModel, footage: Footage, table: Path, video: Path | None) -> list[str]:
+class _Sample(NamedTuple):
+    """A frame once it has shrunk, so that a batch of 4K video takes no more memory than any other."""
+
+    name: str
+    true_angle: float | None
+    window: NDArray[np.uint8]  # (T, H, W, 3), ending at the frame
+    picture: NDArray[np.uint8]  # the frame as the video shows it; empty without a video
+
+
+def write_angles(model: TrainedModel, footage: Footage, out: PredictionFolder, video: bool) -> list[str]:
     """Return what to tell the user."""
-    shape, device = model.card.preprocessing, next(model.network.parameters()).device
-    crop, count = (shape["crop_top"], shape["crop_bottom"]), 0
-    stream = _windowed(footage.frames, shape, crop)
+    samples, count = _samples(footage.frames, model.card, video), 0
     with (
-        atomic(table) as scratch,
+        atomic(out.claim(TABLE)) as scratch,
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-        video_writer(video, footage.rate) if video else nullcontext() as add_picture,
+        video_writer(out.claim(VIDEO), footage.rate) if video else nullcontext() as add_picture,
     ):
-        rows = csv.writer(file, lineterminator="\n")
-        rows.writerow(_COLUMNS + _TRUE_COLUMNS * footage.labelled)
-        # A frame shrinks as it is read, so that a batch of 4K video takes no more memory than any other.
-        kept = ((_shrunk(frame) if video else frame._replace(image=window[-1]), window) for frame, window in stream)
-        while batch := list(islice(kept, _BATCH)):
-            frames = [frame for frame, _ in batch]
-            inputs = unit_range(torch.from_numpy(np.stack([window for _, window in batch])).to(device))
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(_COLUMNS + _TRUE_COLUMNS if footage.labelled else _COLUMNS)
+        while batch := list(islice(samples, _BATCH)):
+            frames = torch.from_numpy(np.stack([sample.window for sample in batch]))
+            inputs = unit_range(frames.to(device_of(model.network)))
             with exact_inference():
                 angles = model.network(inputs).tolist()
-            for frame, angle in zip(frames, angles, strict=True):
-                rows.writerow([as_text_cell(frame.name), *_cells(angle), *_cells(frame.angle)])
+            for sample, angle in zip(batch, angles, strict=True):
+                table.writerow([as_text_cell(sample.name), *_cells(angle), *_cells(sample.true_angle)])
             if add_picture:
-                for frame, angle, heat in zip(frames, angles, saliency(model.network, inputs), strict=True):
-                    add_picture(annotated(frame.image, heat, crop, angle, frame.angle))
-            count += len(frames)
-    single = [f"Angle: {angles[0]:+.4f} rad ({math.degrees(angles[0]):+.1f}°), right positive"] * (count == 1)
-    return [*single, f"Table: {table} ({count:,} in all)", *([f"Video: {video}"] if video else [])]
+                for sample, angle, heat in zip(batch, angles, saliency(model.network, inputs), strict=True):
+                    add_picture(annotated(sample.picture, heat, crop_of(model.card), angle, sample.true_angle))
+            count += len(batch)
+
+    lines = [f"Table: {out.path / TABLE} ({count:,} in all)"]
+    if count == 1:
+        lines.insert(0, f"Angle: {angles[0]:+.4f} rad ({math.degrees(angles[0]):+.1f}°), right positive")
+    if video:
+        lines.append(f"Video: {out.path / VIDEO}")
+    return lines
 
 
-def _windowed(
-    frames: Iterable[Frame], shape: dict[str, Any], crop: tuple[float, float]
-) -> Iterator[tuple[Frame, NDArray[np.uint8]]]:
-    """Each frame with the (T, H, W, 3) window that ends at it."""
-    recent: deque[NDArray[np.uint8]] = deque(maxlen=(shape["frames"] - 1) * shape["frame_step"] + 1)
+def _samples(frames: Iterable[Frame], card: Card, video: bool) -> Iterator[_Sample]:
+    height, width, length, step = (card.preprocessing[key] for key in ("height", "width", "frames", "frame_step"))
+    recent: deque[NDArray[np.uint8]] = deque(maxlen=(length - 1) * step + 1)
     for frame in frames:
         if frame.starts:
             recent.clear()
-        recent.append(fit_image(frame.image, shape["height"], shape["width"], crop))
-        [rows] = windows(np.array([len(recent) - 1]), np.zeros(len(recent), bool), shape["frames"], shape["frame_step"])
-        yield frame, np.stack([recent[row] for row in rows])
-
-
-def _shrunk(frame: Frame) -> Frame:
-    return frame._replace(image=resize_area(frame.image, *video_size(*frame.image.shape[:2])))
+        recent.append(fit_image(frame.image, height, width, crop_of(card)))
+        [rows] = windows(np.array([len(recent) - 1]), np.zeros(len(recent), bool), length, step)
+        picture = resize_area(frame.image, *video_size(*frame.image.shape[:2])) if video else np.empty(0, np.uint8)
+        yield _Sample(frame.name, frame.angle, np.stack([recent[row] for row in rows]), picture)
 
 
 def _cells(angle: float | None) -> list[str]:

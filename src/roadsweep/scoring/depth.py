@@ -19,7 +19,7 @@ _EXAMPLES = 4
 _FLAT = 0.02  # a map whose standard deviation is below this share of its mean has collapsed
 
 
-def disparities(network: nn.Module, images: Tensor, post_process: bool = True) -> dict[str, Tensor]:
+def _disparities(network: nn.Module, images: Tensor, post_process: bool = True) -> dict[str, Tensor]:
     """The left view's (N, H, W) disparity under each post-processing, from one pair of forward passes."""
     plain = network(images)[0].float()
     if not post_process:
@@ -28,8 +28,8 @@ def disparities(network: nn.Module, images: Tensor, post_process: bool = True) -
     return {"none": plain[:, 0], "flip": flip_average(plain, mirrored), "edge_guided": edge_guided(plain, mirrored)}
 
 
-def disparity(network: nn.Module, images: Tensor, post_processing: str) -> Tensor:
-    return disparities(network, images, post_process=post_processing != "none")[post_processing]
+def left_disparity(network: nn.Module, images: Tensor, post_processing: str) -> Tensor:
+    return _disparities(network, images, post_process=post_processing != "none")[post_processing]
 
 
 class DepthScorer(Scorer):
@@ -44,7 +44,7 @@ class DepthScorer(Scorer):
         return data.row_baseline().tolist()
 
     def _maps(self, network: nn.Module, frames: Tensor) -> dict[str, NDArray[np.float32]]:
-        maps = disparities(network, unit_range(frames[:, 0]), post_process=self.split == "test")
+        maps = _disparities(network, unit_range(frames[:, 0]), post_process=self.split == "test")
         return {name: batch.cpu().numpy() for name, batch in maps.items()}
 
     def rows(self, network: nn.Module, batch: Batch) -> pd.DataFrame:
