@@ -3,13 +3,25 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from roadsweep.runs.run import POST_PROCESSINGS
 
 
+class _CommandParser(argparse.ArgumentParser):
+    """Also takes KEY=VALUE after an option, where argparse would have stopped collecting them."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        options, rest = super().parse_known_args(args, namespace)
+        if "overrides" not in options or any(argument.startswith("-") for argument in rest):
+            return options, rest
+        options.overrides = [*options.overrides, *rest]
+        return options, []
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser("roadsweep", description="Tune and compare camera-based driving models.")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser)
     commands.add_parser("train", help="train one run, or a sweep with -m; see `roadsweep train --help`")
 
     resume = commands.add_parser("resume", help="continue a run or a sweep")
