@@ -1,9 +1,9 @@
 # Settings that all steering data shares. A format's own file adds `name` and its reader, `source`.
 _target_: roadsweep.data.steering.SteeringData
 root: ??? # one drive, or a folder of drives
-synthetic: false
+synthetic: false # true for generated data: results then say so, and it takes no root
 
-batch_size: 50
+batch_size: 50 # samples in a training step
 height: 66 # of the network's input, in pixels
 width: 200
 crop_top: 0.414 # shares of the frame's height that are cut off before resizing

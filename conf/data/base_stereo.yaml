@@ -1,12 +1,12 @@
 # What every stereo data set shares. docs/stereo-data.md explains the layouts and the scoring.
 _target_: roadsweep.data.stereo.StereoData
 
-name: ???
-root: ???
-synthetic: false
+name: ??? # a label for runs and reports, which each format's own file sets
+root: ??? # the folder of the training pairs
+synthetic: false # true for generated data: results then say so, and it takes no root
 
-batch_size: 8
-height: 256 # of the network's input; both must be multiples of 32
+batch_size: 8 # pairs in a training step
+height: 256 # of the network's input; both must be multiples of 32, or of 128 for model=vgg
 width: 512
 hints: false # loss=hinted sets this: training pairs then come with disparities from semi-global matching
 
@@ -17,10 +17,10 @@ eval_root: null # the test scenes; without them there are no test scores
 protocol: kitti2015 # eval_root is KITTI stereo 2015; eigen: it is KITTI raw with laser scans; null: there is no test
 eval_list: null # for eigen: the test frames; null looks for eigen_test_files.txt in eval_root
 laser_cap_m: 80 # laser points further away are not scored
-laser_crop: garg # the part of the image where they are: garg, eigen or null
+laser_crop: garg # the part of the image that is scored: garg, eigen or null
 
 focal_px: null # in pixels of the images as stored; null: from calibration files, else from KITTI's image widths
-baseline_m: null
+baseline_m: null # the distance between the two cameras; set it together with focal_px
 
 skip_damaged: false # true: leave out damaged, missing and mismatched images, and count them in the result
 check_geometry: true # false: swapped or unrectified pairs are a warning instead of an error

@@ -10,7 +10,7 @@ source:
   format: steering_csv
   skip_damaged: true # the reader only lists faults; data.skip_damaged decides whether they stop the run
   image_column: ??? # a name in the header, or a number from 1
-  angle_column: ???
+  angle_column: ??? # likewise
   unit: ??? # radians, degrees, or normalized (-1 to 1)
   positive: ??? # the way that a positive angle turns: right or left
   full_lock_degrees: null # for unit=normalized: the angle that a label of 1 stands for

@@ -7,5 +7,5 @@ root: null
 
 source:
   _target_: roadsweep.data.synthetic.road
-  frames: 1500
+  frames: 1500 # at 20 a second
   seed: 0 # of the road, which stays the same when the run's seed changes

@@ -9,4 +9,4 @@ width: 128
 
 source:
   _target_: roadsweep.data.stereo_synthetic.synthetic_pairs
-  pairs: 100
+  pairs: 100 # for training and validation, in clips of 10
