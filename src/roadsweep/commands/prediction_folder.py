@@ -12,7 +12,8 @@ class PredictionFolder:
     def __init__(self, path: Path, task: str, checkpoint: Path) -> None:
         self.path, self._model = path, _identity(checkpoint)
         self._record = path / f".roadsweep-{task}.json"
-        self._earlier = read_record(self._record) if self._record.exists() else {"model": self._model, "files": {}}
+        earlier = read_record(self._record) if self._record.exists() else {}
+        self._earlier_model, self._earlier_files = earlier.get("model"), earlier.get("files", {})
         self._written: set[str] = set()
 
     def claim(self, name: str | Path) -> Path:
@@ -24,10 +25,10 @@ class PredictionFolder:
         """Remove the files that another model wrote, unless they have changed since, and return how many."""
         left_over = [
             name
-            for name, identity in self._earlier["files"].items()
+            for name, identity in self._earlier_files.items()
             if name not in self._written and identity == _identity(self.path / name)
         ]
-        kept, stale = (left_over, []) if self._earlier["model"] == self._model else ([], left_over)
+        kept, stale = (left_over, []) if self._earlier_model == self._model else ([], left_over)
         for name in stale:
             (self.path / name).unlink()
         files = {name: _identity(self.path / name) for name in sorted([*kept, *self._written])}
