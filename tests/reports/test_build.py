@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from roadsweep.reports.build import build_report
-from roadsweep.reports.candidates import contests_of, read_sources
+from roadsweep.reports.contests import contests_of
 from roadsweep.reports.depth import depth_blocks
 from roadsweep.reports.page import Note
+from roadsweep.reports.sources import read_sources
 from roadsweep.reports.standings import pareto_front
 from roadsweep.reports.steering import steering_blocks
 from roadsweep.runs.run import RunFolder

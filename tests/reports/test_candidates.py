@@ -3,7 +3,9 @@ import shutil
 import pytest
 
 from roadsweep.errors import FolderError
-from roadsweep.reports.candidates import contests_of, distinct, read_sources
+from roadsweep.reports.candidates import distinct
+from roadsweep.reports.contests import contests_of, title_of
+from roadsweep.reports.sources import read_sources
 from roadsweep.runs.lock import locked
 from tests.reports.synthetic import depth_run, grid, search, steering_run
 
@@ -33,6 +35,29 @@ def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
     depth_run(tmp_path / "e", 0.1, {})
     steering_run(tmp_path / "f", 0.1, {"data.whole_drives": {"val": ["another"]}})
     assert sorted(len(contest.ranking) for contest in contests_of(read_sources([tmp_path]))) == [1, 1, 1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("second", "fingerprint", "told"),
+    [
+        ({"data.root": "/b"}, "two", ["data.root=/a", "data.root=/b"]),
+        ({}, "two", ["fingerprint=one", "fingerprint=two"]),
+        ({"data.root": "/moved", "data.laser_cap_m": 50}, "one", ["data.laser_cap_m=null", "data.laser_cap_m=50"]),
+    ],
+)
+def test_groups_on_one_format_are_titled_by_what_parts_them(tmp_path, second, fingerprint, told):
+    steering_run(tmp_path / "a", 0.1, {"data.root": "/a"}, data={"fingerprint": "one"})
+    steering_run(tmp_path / "b", 0.1, {"data.root": "/a"} | second, data={"fingerprint": fingerprint})
+    contests = contests_of(read_sources([tmp_path]))
+    assert [title_of(each, contests) for each in contests] == [f"Steering on synthetic_road ({fact})" for fact in told]
+    assert title_of(contests[0], contests[:1]) == "Steering on synthetic_road"
+
+
+def test_the_accelerator_and_the_datas_place_make_no_other_candidate(tmp_path):
+    for seed, (accelerator, place) in enumerate([("cpu", "/here"), ("auto", "/there")]):
+        steering_run(tmp_path / str(seed), 0.1, {"trainer.accelerator": accelerator, "data.eval_list": place}, seed)
+    (source,) = read_sources([tmp_path])
+    assert [len(each.runs) for each in source.candidates] == [2]
 
 
 def test_a_folder_reached_twice_counts_once(tmp_path):

@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from roadsweep.reports.candidates import contests_of, read_sources
+from roadsweep.reports.contests import contests_of
 from roadsweep.reports.margins import margins_of
 from roadsweep.reports.repeat import repeat_command
+from roadsweep.reports.sources import read_sources
 from roadsweep.reports.verdict import verdict_of
 from roadsweep.runs.files import read_table, write_table
 from roadsweep.runs.run import RunFolder
@@ -96,7 +97,7 @@ def test_a_search_can_lose_to_its_reference_run(tmp_path):
 
 def test_no_trial_within_the_limit(tmp_path):
     _, words = judged(search(tmp_path, n_trials=2, limits={"model/parameters": 10}))
-    assert "There is no winner: no trial is complete (limited to model/parameters ≤ 10)." in words
+    assert "There is no winner: no complete trial may win (limited to model/parameters ≤ 10)." in words
 
 
 @pytest.mark.parametrize("change", ["other frames", "deleted"])

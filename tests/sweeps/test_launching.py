@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from roadsweep.runs.files import read_table
-from roadsweep.sweeps.launching import take_seat
+from roadsweep.sweeps.pool import take_seat
 from tests.sweeps.commands import GP, ROOT, command, finish, results, start, sweep, trials, wait_for, workers
 
 needs_slurm = pytest.mark.skipif(
@@ -74,9 +74,27 @@ def test_slurm_requeues_a_grid_cell_which_continues(tmp_path):
 
 
 @needs_slurm
+def test_a_cancelled_job_is_seen_to_end_without_accounting():
+    from roadsweep.sweeps.slurm import QueueWatcher
+
+    held = ["sbatch", "--parsable", "--hold", "--array=0-2", "--wrap=true"]
+    array, watcher = subprocess.check_output(held, text=True).strip(), QueueWatcher()
+
+    def ended():
+        watcher.update()
+        return [watcher.is_done(f"{array}_{index}") for index in range(3)]
+
+    assert ended() == [False, False, False]
+    subprocess.run(["scancel", f"{array}_1"], check=True)
+    assert ended() == [False, True, False]
+    subprocess.run(["scancel", array], check=True)
+    assert ended() == [True, True, True]
+
+
+@needs_slurm
 def test_slurm_runs_a_search(tmp_path):
     sizes = ["hydra.sweeper.n_initial=2", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=4"]
-    sweep(tmp_path, *SLURM, *GP, *sizes, "hydra.sweeper.train_default=false")
+    assert "sacct" not in sweep(tmp_path, *SLURM, *GP, *sizes, "hydra.sweeper.train_default=false")
     table = trials(tmp_path)
     assert table["optimizer.lr"].nunique() == 4
     assert not any("Warning" in log.read_text() for log in tmp_path.glob(".submitit/*/*.err"))

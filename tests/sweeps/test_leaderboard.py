@@ -8,7 +8,8 @@ def cell(number, alpha, validation, test):
     metrics = {"val/abs_rel": validation, "val/constant_abs_rel": 0.5, "test/constant_abs_rel": 0.6}
     for prefix, gain in (("test/", 0), ("test/flip/", 0.01), ("test/edge_guided/", 0.02)):
         metrics |= {f"{prefix}abs_rel": test - gain, f"{prefix}a1": 0.8 + gain}
-    result = RunResult("run", "depth", "val/abs_rel", 0, {}, data={"validation_reference": "laser scans"})
+    result = RunResult("run", "depth", "val/abs_rel", 0, {"data": {}, "trainer": {}}, samples={"val": 40})
+    result.data["validation_reference"] = "laser scans"
     return Standing(Trial(number, {"loss.alpha_ds": alpha}, [f"run{number}"]), [(None, result)], "complete", metrics)
 
 

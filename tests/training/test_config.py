@@ -1,8 +1,8 @@
 import pytest
 
 from roadsweep.errors import ConfigError
+from roadsweep.runs.settings import differences
 from roadsweep.training.composition import composed, config_dir
-from roadsweep.training.config import differences
 
 STEERING = ["sullychen", "udacity", "udacity_sim", "donkey", "synthetic_road"]
 DEPTH = ["kitti", "stereo_folder", "synthetic_stereo"]

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from roadsweep.reports.candidates import Candidate, contests_of, distinct, read_sources
+from roadsweep.reports.candidates import Candidate, distinct
+from roadsweep.reports.contests import contests_of, title_of
 from roadsweep.reports.depth import depth_blocks
 from roadsweep.reports.margins import margins_of
 from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
 from roadsweep.reports.search import search_blocks
+from roadsweep.reports.sources import read_sources
 from roadsweep.reports.standings import standings_blocks, unfinished_blocks
 from roadsweep.reports.steering import steering_blocks
 from roadsweep.reports.verdict import counted, progress, verdict_of
@@ -30,13 +32,16 @@ def build_report(folders: list[Path], out: Path) -> Report:
     sections = []
     if len(contests) > 1:
         verdict.append(
-            f"These runs fall into {len(contests)} groups, which differ in data, scored frames or objective. "
+            f"These runs fall into {len(contests)} groups, which differ in data, scoring or objective. "
             "Scores do not compare between groups, so each has its own verdict."
         )
     for number, contest in enumerate(contests, 1):
-        title = f"Group {number}: {contest.title}" if len(contests) > 1 else contest.title
+        title = title_of(contest, contests)
+        if len(contests) > 1:
+            title = f"Group {number}: {title}"
+            verdict.append(f"{title}.")
         margins = margins_of(contest) if contest.ranking else []
-        verdict += [f"{title}."] * (len(contests) > 1) + verdict_of(contest, margins)
+        verdict += verdict_of(contest, margins)
         blocks = standings_blocks(contest, margins) + _TASK_BLOCKS[contest.result.task](contest)
         sections.append(Section(title, blocks))
     verdict += _shortfall(candidates, any_scored=bool(contests))

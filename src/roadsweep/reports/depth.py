@@ -1,12 +1,14 @@
 """Depth results: the table of every post-processing, the map of the two loss weights, and disparities side by side."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.candidates import Candidate
+from roadsweep.reports.contests import Contest
 from roadsweep.reports.figures import INK, Picture, wrapped
 from roadsweep.reports.page import Block
 from roadsweep.reports.published import published_depth
@@ -25,31 +27,24 @@ def depth_blocks(contest: Contest) -> list[Block]:
     if not candidates:
         return []
     blocks: list[Block] = [
-        _scores(candidates, contest.default, split)
+        _table(candidates, contest.default, split)
         for split in ("test", "val")
         if any(f"{split}/abs_rel" in each.metrics for each in candidates)
     ]
     return blocks + _heat_map(contest) + _side_by_side(contest)
 
 
-def _scores(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
+def _table(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
     scored = [each for each in candidates if f"{split}/abs_rel" in each.metrics]
     rows: list[dict[str, object]] = []
     bold = []
-    for each in scored:
-        for kind in POST_PROCESSINGS:
-            names = {metric: name for metric in METRICS if (name := metric_name(split, kind, metric)) in each.metrics}
-            if not names:
-                continue
-            for metric, name in names.items():
-                change = each.metrics[name] - default.metrics.get(name, np.nan) if default else 0
-                if change > 0 if metric in _HIGHER_IS_BETTER else change < 0:
-                    bold.append((len(rows), metric))
+    for each, method in product(scored, POST_PROCESSINGS):
+        if scores := _scores_of(each, split, method):
+            to_beat = _scores_of(default, split, method) if default else {}
+            bold += [(len(rows), metric) for metric in scores if _improves(metric, scores, to_beat)]
             label = each.label + (" (default)" if each is default else "")
-            scores = {metric: each.metrics[name] for metric, name in names.items()}
-            rows.append({"Model": label, "Post-processing": kind, **scores})
-    constant = {metric: scored[0].metrics.get(metric_name(split, "constant", metric)) for metric in METRICS}
-    rows.append({"Model": "Constant", "Post-processing": "none", **constant})
+            rows.append({"Model": label, "Post-processing": method, **scores})
+    rows.append({"Model": "Constant", "Post-processing": "none", **_scores_of(scored[0], split, "constant")})
     if split == "test":
         title, caption = "Scores on the test scenes", "These choose nothing."
         if published := published_depth(scored):
@@ -61,6 +56,17 @@ def _scores(candidates: list[Candidate], default: Candidate | None, split: str) 
     if default:
         caption += " Bold improves on the default with the same post-processing, perhaps only by chance."
     return Table(f"depth_{split}", title, pd.DataFrame(rows).dropna(axis=1, how="all"), caption, bold, page_rows=64)
+
+
+def _scores_of(candidate: Candidate, split: str, method: str) -> dict[str, float]:
+    names = {metric: metric_name(split, method, metric) for metric in METRICS}
+    return {metric: candidate.metrics[name] for metric, name in names.items() if name in candidate.metrics}
+
+
+def _improves(metric: str, ours: dict[str, float], theirs: dict[str, float]) -> bool:
+    if metric not in theirs:
+        return False
+    return ours[metric] > theirs[metric] if metric in _HIGHER_IS_BETTER else ours[metric] < theirs[metric]
 
 
 def _heat_map(contest: Contest) -> list[Block]:
@@ -82,9 +88,7 @@ def _heat_map(contest: Contest) -> list[Block]:
                 means[rows.index(row), columns.index(column)] = each.metrics[name]
             image = axes.imshow(means, cmap="Blues_r", origin="lower", aspect="auto")
             for (row, column), each in cells.items():
-                text = f"{each.metrics[name]:.4f}"
-                text += "" if (spread := each.spread(name)) is None else f"\n± {spread:.4f}"
-                text += "\nwinner" * (each in contest.ranking[:1]) + "\ndefault" * (each is contest.default)
+                text = _cell_text(contest, each, name)
                 colour = "white" if image.norm(each.metrics[name]) < 0.45 else INK
                 axes.text(columns.index(column), rows.index(row), text, ha="center", va="center", c=colour, size=7)
             axes.set_xticks(range(len(columns)), map(as_text, columns))
@@ -93,6 +97,17 @@ def _heat_map(contest: Contest) -> list[Block]:
 
     caption = "The darker, the better. With several seeds, ± is the standard deviation across them."
     return [Picture("loss_weights", "Error by loss weights", draw, caption, 3.2)]
+
+
+def _cell_text(contest: Contest, candidate: Candidate, metric: str) -> str:
+    lines = [f"{candidate.metrics[metric]:.4f}"]
+    if (spread := candidate.spread(metric)) is not None:
+        lines.append(f"± {spread:.4f}")
+    if candidate in contest.ranking[:1]:
+        lines.append("winner")
+    if candidate is contest.default:
+        lines.append("default")
+    return "\n".join(lines)
 
 
 def _side_by_side(contest: Contest) -> list[Block]:

@@ -6,7 +6,8 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.candidates import Candidate
+from roadsweep.reports.contests import Contest
 from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder, constant_of, on_test
@@ -66,18 +67,22 @@ def margins_of(contest: Contest) -> list[Margin]:
 
 
 def _margin(contest: Contest, rival: str, parties: list[Candidate], chances: int) -> Margin:
-    test_metric = on_test(parties[0].result.monitor)
-    twins = [twin for party in parties if (twin := contest.retrained_twin(party))]
-    tested = [group for group in (parties, twins) if sum(test_metric in each.metrics for each in group) == len(parties)]
-    scored = max(tested, key=lambda group: min(len(each.runs) for each in group), default=parties)
-    # The choice of a winner flatters its validation score, but not its test score.
-    metric, chances = (test_metric, 1) if tested else (parties[0].result.monitor, chances)
+    metric, scored = parties[0].result.monitor, parties
+    if tested := _tested(contest, parties, on_test(metric)):
+        # The choice of a winner flatters its validation score, but not its test score.
+        metric, scored, chances = on_test(metric), tested, 1
+    ours = scored[0].metrics[metric]
     theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
     judged = _judge(scored, metric, LEVEL / chances)
     interval, obstacle = (None, judged) if isinstance(judged, str) else (judged, None)
-    return Margin(
-        rival, parties, metric, scored is twins, scored[0].metrics[metric], theirs, chances, interval, obstacle
-    )
+    return Margin(rival, parties, metric, scored is not parties, ours, theirs, chances, interval, obstacle)
+
+
+def _tested(contest: Contest, parties: list[Candidate], metric: str) -> list[Candidate]:
+    """The parties or their retrained twins, whichever were all tested; if both were, those with more seeds."""
+    twins = [twin for party in parties if (twin := contest.retrained_twin(party))]
+    groups = [group for group in (parties, twins) if sum(metric in each.metrics for each in group) == len(parties)]
+    return max(groups, key=lambda group: min(len(each.runs) for each in group), default=[])
 
 
 def _judge(scored: list[Candidate], metric: str, level: float) -> tuple[float, float] | str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from roadsweep.reports.candidates import Candidate, flat_settings
+from roadsweep.reports.candidates import Candidate, recipe_of
 from roadsweep.stereo.metrics import METRICS
 
 # Riboni et al. (arXiv 2110.13629), Tables 3 to 5.
@@ -67,7 +67,7 @@ def published_depth(candidates: list[Candidate]) -> list[dict[str, Any]]:
 
 
 def _follows(candidate: Candidate, experiments: tuple[str, ...], protocol: dict[str, Any]) -> bool:
-    settings = flat_settings(candidate.result.config)
+    settings = recipe_of(candidate.result.config)
     return (
         settings.get("experiment_name") in experiments
         and all(settings.get(key) == value for key, value in protocol.items())

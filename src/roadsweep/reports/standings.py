@@ -8,7 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.candidates import Candidate
+from roadsweep.reports.contests import Contest
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, widen_to_log
 from roadsweep.reports.margins import Margin
 from roadsweep.reports.page import Block

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from roadsweep.errors import DataError
 from roadsweep.formats.images import fit_image, read_image
-from roadsweep.reports.candidates import Candidate, Contest
+from roadsweep.reports.candidates import Candidate
+from roadsweep.reports.contests import Contest
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, wrapped
 from roadsweep.reports.margins import same_samples, sample_errors
 from roadsweep.reports.page import Block, Note

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from roadsweep.reports.candidates import Candidate, Contest, describe
+from roadsweep.reports.candidates import Candidate, describe
+from roadsweep.reports.contests import Contest
 from roadsweep.reports.margins import ONE_SEED, Margin
 from roadsweep.reports.noise import LEVEL
 from roadsweep.reports.page import Block, Command, Note
@@ -41,7 +42,9 @@ def progress(candidates: list[Candidate]) -> str:
 def _why_no_winner(contest: Contest) -> str:
     if not contest.entrants:
         return "There is no winner: winners are chosen on validation frames, and these runs were trained on them."
-    return f"There is no winner: no trial is complete{_limits(contest.entrants[0])}."
+    if contest.complete:
+        return f"There is no winner: no complete trial may win{_limits(contest.complete[0])}."
+    return "There is no winner: no trial is complete."
 
 
 def _winner(contest: Contest) -> str:

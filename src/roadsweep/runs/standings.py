@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from roadsweep.runs.footing import footing_on_validation
 from roadsweep.runs.run import RunFolder, RunResult, Status
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
@@ -17,13 +18,20 @@ class Standing:
     metrics: dict[str, float]  # means over the seeds
 
     @property
+    def result(self) -> RunResult:
+        """The first seed's, for what every seed shares."""
+        return self.runs[0][1]
+
+    @property
     def cause(self) -> str | None:
         return next((result.cause for _, result in self.runs if result.status == self.status), None)
 
 
 def standing_of(folder: SweepFolder, trial: Trial) -> Standing:
     runs = [(run, run.read()) for run in folder.runs_of(trial) if run.exists()]
-    statuses = {result.status for _, result in runs} | ({"interrupted"} if len(runs) < len(trial.runs) else set())
+    statuses = {result.status for _, result in runs}
+    if len(runs) < len(trial.runs):
+        statuses.add("interrupted")
     measured = [result.metrics for _, result in runs if result.metrics]
     shared = [name for name in measured[0] if all(name in metrics for metrics in measured)] if measured else []
     means = {name: fmean(metrics[name] for metrics in measured) for name in shared}
@@ -45,8 +53,7 @@ def ranked(sweep: Sweep, standings: list[Standing]) -> list[Standing]:
 
 
 def winner_of(sweep: Sweep, standings: list[Standing]) -> Standing | None:
-    """The best trial, unless none may win, or the sweep varies its data so that their scores do not compare."""
+    """The best trial, unless none may win, or the sweep varies its data or scoring so that they do not compare."""
     leaders = ranked(sweep, standings)
-    results = [result for leader in leaders for _, result in leader.runs]
-    scored_on = {(result.data.get("fingerprint"), result.samples.get("val")) for result in results}
-    return leaders[0] if len(scored_on) == 1 else None
+    footings = {footing_on_validation(leader.result) for leader in leaders}
+    return leaders[0] if len(footings) == 1 else None

@@ -21,6 +21,10 @@ class Trial:
     role: Literal["trial", "retrained", "default"] = "trial"
     is_default: bool = False  # its config is the one that the command gives when nothing is swept
 
+    @property
+    def label(self) -> str:
+        return f"{self.study} #{self.number}" if self.study else f"#{self.number}"
+
 
 @dataclass
 class Study:

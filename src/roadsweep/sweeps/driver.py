@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
@@ -18,13 +18,15 @@ from omegaconf import DictConfig
 
 from roadsweep.errors import ConfigError, FolderError, UserError
 from roadsweep.runs.command import remember
+from roadsweep.runs.continuing import changes_since, other_work_error
 from roadsweep.runs.lock import is_live, locked
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
-from roadsweep.sweeps.launching import Launcher
+from roadsweep.sweeps.launching import JobLost, Launcher
 from roadsweep.sweeps.progress import Progress
 from roadsweep.sweeps.request import Request, as_override
-from roadsweep.training.config import Config, differences, open_data, resolve
+from roadsweep.sweeps.trials_table import write_trials
+from roadsweep.training.config import Config, open_data, resolve
 
 log = logging.getLogger(__name__)
 
@@ -82,17 +84,10 @@ class Driver:
 
     def changes(self, stored: RunResult, config: Config) -> list[str]:
         """How `config` and its data differ from a stored run's, whatever their seeds."""
-        if changed := differences(stored.config, config | {"seed": stored.seed}):
-            return changed
-        old, new = stored.data.get("fingerprint"), self.fingerprint(config)
-        return [f"data fingerprint (the files have changed): {old} → {new}"] if old not in (None, new) else []
+        return changes_since(stored, config | {"seed": stored.seed}, self.fingerprint(config))
 
-    def refuse(self, changes: Sequence[str]) -> NoReturn:
-        listed = "".join(f"\n  {change}" for change in changes)
-        raise FolderError(
-            f"{self.folder.path} holds a different sweep:{listed}\n"
-            "Give the settings that it was started with, or use another hydra.sweep.dir."
-        )
+    def refusal(self, changes: Sequence[str]) -> FolderError:
+        return other_work_error(self.folder.path, "sweep", changes)
 
     def name(self, config: Config, kind: str) -> str:
         """The sweep's name, which is its W&B group."""
@@ -107,12 +102,13 @@ class Driver:
             if self._read() != self._found:
                 raise FolderError(f"Another process has just worked in {self.folder.path}. Run the command again.")
             try:
-                for run in [] if self.stored else self._begun:
-                    run.result_file.unlink(missing_ok=True)
+                if not self.stored:
+                    for run in self._begun:
+                        run.result_file.unlink(missing_ok=True)
                 remember(self.folder.path)
                 self.folder.write(sweep)
                 yield Progress(self.folder, sweep, total, self.launcher.share_machine(self.folder.path))
-            except OSError as error:
+            except (OSError, JobLost) as error:
                 raise UserError(f"The sweep was interrupted: {error}\n{resume}") from error
             except SystemExit:
                 log.warning(f"Interrupted. {resume}")
@@ -125,7 +121,7 @@ class Driver:
         if self.launcher.sequential:
             batch_size = 1  # each trial's line then comes before the next one's progress bar
         self.folder.write(sweep)
-        progress.write_table()
+        write_trials(self.folder, sweep, progress.standings())
         while due := {run: trial for trial in sweep.trials for run in progress.due(trial)}:
             # A Slurm job outlives the driver that sent it.
             idle = list(islice((run for run in due if not is_live(self.folder.path / run)), batch_size))

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from roadsweep.errors import ConfigError
+from roadsweep.runs.run import RunResult
+from roadsweep.runs.settings import differences
 from roadsweep.runs.sweep import Sweep, Trial
 from roadsweep.sweeps.driver import Driver
 from roadsweep.sweeps.request import MAX_VALUES, values_of
 from roadsweep.sweeps.summary import close
-from roadsweep.training.config import Config, differences, monitor_of
+from roadsweep.training.config import Config, monitor_of
 
 _MAX_NAME_LENGTH = 80
 
@@ -33,7 +35,7 @@ def run_grid(driver: Driver, max_batch_size: int | None) -> None:
     if len(monitors) > 1:
         raise ConfigError(f"These cells are scored by {' and '.join(sorted(monitors))}. Run a sweep for each task.")
     for cell in cells:
-        driver.fingerprint(cell.config)
+        driver.fingerprint(cell.config)  # opens its data, which may be at fault
 
     seeds = driver.request.seeds or [first["seed"]]
     if driver.stored:
@@ -69,19 +71,23 @@ def _cells(driver: Driver) -> list[_Cell]:
 def _match_stored(driver: Driver, stored: Sweep, cells: list[_Cell], seeds: list[int]) -> None:
     """Find the cell of each trial that has started, by its config. A grid may grow, but not change."""
     if stored.kind != "grid":
-        driver.refuse(["hydra/sweeper: gp → basic"])
+        raise driver.refusal(["hydra/sweeper: gp → basic"])
     if not set(stored.seeds) <= set(seeds):
-        driver.refuse([f"seed: {stored.seeds} → {seeds}"])
+        raise driver.refusal([f"seed: {stored.seeds} → {seeds}"])
     for trial in stored.trials:
         if result := driver.first_result(trial):
-            found = []
-            for cell in sorted(cells, key=lambda cell: cell.params != trial.params):  # the likely one first
-                if not (changes := driver.changes(result, cell.config)):
-                    cell.stored = trial
-                    break
-                found.append(changes)
-            else:
-                driver.refuse(min(found, key=len))
+            likely_first = sorted(cells, key=lambda cell: cell.params != trial.params)
+            _cell_of(driver, result, likely_first).stored = trial
+
+
+def _cell_of(driver: Driver, result: RunResult, cells: list[_Cell]) -> _Cell:
+    """The cell that gave a stored result. If there is none, the refusal names the nearest one's changes."""
+    misses = []
+    for cell in cells:
+        if not (changes := driver.changes(result, cell.config)):
+            return cell
+        misses.append(changes)
+    raise driver.refusal(min(misses, key=len))
 
 
 def _trials(cells: list[_Cell], seeds: list[int], default: Config | None) -> list[Trial]:

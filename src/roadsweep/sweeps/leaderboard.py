@@ -3,42 +3,42 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
+from roadsweep.reports.candidates import grouped
+from roadsweep.reports.tables import as_text
 from roadsweep.runs.run import POST_PROCESSINGS, constant_of, metric_name, on_test
-from roadsweep.runs.standings import Standing, ranked
+from roadsweep.runs.standings import Standing, ranked, winner_of
 from roadsweep.runs.sweep import Sweep
 from roadsweep.stereo.metrics import METRICS
-from roadsweep.sweeps.progress import label_of
 
-_LENGTH = 10  # trials of a search; a grid shows up to twice as many
+_LENGTHS = {"gp": 10, "grid": 20}  # the most trials shown
 
 
 def leaderboard(sweep: Sweep, standings: list[Standing]) -> list[str]:
-    objective = sweep.objectives[0]
+    objective, winner = sweep.objectives[0], winner_of(sweep, standings)
     complete = [one for one in standings if one.status == "complete"]
-    leaders = ranked(sweep, standings) or [one for one in complete if one.trial.role == "trial"]
-    # Studies of one seed share their starting runs.
-    leaders = list({one.trial.runs[0]: one for one in reversed(leaders)}.values())[::-1]
-    leaders = leaders[: _LENGTH if sweep.kind == "gp" else 2 * _LENGTH]
-    extras = [one for one in complete if one.trial.role != "trial"]
+    trials = ranked(sweep, standings) if winner else [one for one in complete if one.trial.role == "trial"]
+    distinct = [same[0] for same in grouped(trials, lambda one: one.trial.runs[0])]  # studies share starting runs
+    listed = distinct[: _LENGTHS[sweep.kind]] + [one for one in complete if one.trial.role != "trial"]
 
     tested = on_test(objective)
     scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
-    rows = [_names(sweep, one) | {name: one.metrics.get(name) for name in scores} for one in leaders + extras]
+    rows = [_names(sweep, one) | {name: one.metrics.get(name) for name in scores} for one in listed]
+    title = f"Leaderboard by {objective}" if winner else "Scores, in no order"
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
-    title = f"Leaderboard by {objective}" if objective in leaders[0].metrics else "Scores, in no order"
     lines = [title + seeds, _table(rows)]
 
-    _, result = leaders[0].runs[0]
-    if result.task == "depth":
-        lines.append(f"The winner is chosen on validation, against {result.data['validation_reference']}.")
-        if scored := [one for one in leaders + extras if "test/abs_rel" in one.metrics]:
+    if winner and winner.result.task == "depth":
+        lines.append(f"The winner is chosen on validation, against {winner.result.data['validation_reference']}.")
+        if scored := [one for one in listed if "test/abs_rel" in one.metrics]:
             lines += ["", "Test scores", _table(_depth_rows(sweep, scored))]
     return lines
 
 
 def _names(sweep: Sweep, standing: Standing) -> dict[str, Any]:
     trial = standing.trial
-    label = label_of(trial) if trial.role == "trial" else trial.role
+    label = trial.label if trial.role == "trial" else trial.role
     ends = [key.rpartition(".")[2] for key in sweep.space]  # whole keys would not fit a terminal
     titles = ends if len(set(ends)) == len(ends) else sweep.space
     values = (str(trial.params[key]) if key in trial.params else None for key in sweep.space)
@@ -58,11 +58,4 @@ def _depth_rows(sweep: Sweep, standings: Sequence[Standing]) -> list[dict[str, A
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:
-    import pandas as pd  # half a second that a mistaken command should not pay
-
-    def cell(value: Any) -> str:
-        if isinstance(value, str):
-            return value
-        return "" if pd.isna(value) else f"{value:.0f}" if value >= 1e4 else f"{value:.4g}"
-
-    return str(pd.DataFrame(rows).dropna(axis="columns", how="all").map(cell).to_string(index=False))
+    return pd.DataFrame(rows).dropna(axis="columns", how="all").map(as_text).to_string(index=False)

@@ -1,17 +1,18 @@
-"""How far a sweep has come: a console line for each finished trial, and `trials.csv`."""
+"""How far a sweep has come, read from its runs' folders as they finish."""
 
 import logging
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
-from roadsweep.runs.files import read_table, write_table
+from roadsweep.runs.files import read_table
 from roadsweep.runs.run import on_test
 from roadsweep.runs.standings import Standing, standing_of, winner_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
+from roadsweep.sweeps.request import shown
+from roadsweep.sweeps.trials_table import write_trials
 from roadsweep.training.console import duration
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class Progress:
             elif not self._estimated:
                 self._estimate_early(after)
         if changed:
-            self.write_table()
+            write_trials(self._folder, self._sweep, self.standings())
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -81,13 +82,14 @@ class Progress:
         self.refresh()
 
     def _estimate_early(self, standing: Standing) -> None:
-        for run, _ in standing.runs[:1]:
-            if run.curves_file.exists() and time.monotonic() - self._start > _LONG_RUN_SECONDS:
-                row, self._estimated = read_table(run.curves_file).iloc[-1], True
-                rounds = math.ceil((self._total - self._kept) * len(self._sweep.seeds) / self.width)
-                log.info(
-                    f"At this pace the sweep takes {duration(rounds * row.seconds / row.progress)}, less early stops."
-                )
+        curves = self._folder.runs_of(standing.trial)[0].curves_file
+        if time.monotonic() - self._start < _LONG_RUN_SECONDS or not curves.exists():
+            return
+        latest = read_table(curves).iloc[-1]
+        rounds = math.ceil((self._total - self._kept) * len(self._sweep.seeds) / self.width)
+        seconds = rounds * latest.seconds / latest.progress
+        log.info(f"At this pace the sweep takes {duration(seconds)}, less early stops.")
+        self._estimated = True
 
     def _count_settled(self) -> int:
         return sum(trial.role == "trial" and not self.due(trial) for trial in self._sweep.trials)
@@ -103,48 +105,14 @@ class Progress:
             return f"[{trial.role}] {outcome}"
 
         done = self._count_settled()
-        parts = [f"[{done}/{self._total}] {label_of(trial)} {outcome}"]
+        parts = [f"[{done}/{self._total}] {trial.label} {outcome}"]
         if best := winner_of(self._sweep, self.standings()):
-            parts.append(f"best {best.metrics[objective]:.4g} ({label_of(best.trial)})")
+            parts.append(f"best {best.metrics[objective]:.4g} ({best.trial.label})")
         if done < self._total:
             pace = (time.monotonic() - self._start) / max(done - self._kept, self.width)
             parts.append(f"about {duration(pace * (self._total - done))} left")
         return " | ".join(filter(None, [*parts, shown(trial.params)]))
 
-    def write_table(self) -> None:
-        import pandas as pd  # half a second that a mistaken command should not pay
-
-        started = [standing for standing in self.standings() if standing.trial.role == "trial" and standing.runs]
-        keys = dict.fromkeys([*self._sweep.space, *(key for standing in started for key in standing.trial.params)])
-        metrics = dict.fromkeys([*self._sweep.objectives, *(name for one in started for name in one.metrics)])
-        study = ["study"] if self._sweep.studies else []
-        columns = [*study, "trial", "status", *keys, *metrics, "epochs", "seconds", "runs", "cause"]
-        # As objects, a column of whole numbers stays one where a trial has no value.
-        write_table(self._folder.trials_file, pd.DataFrame(map(_row, started), columns=columns, dtype=object))
-
-
-def label_of(trial: Trial) -> str:
-    return f"{trial.study} #{trial.number}" if trial.study else f"#{trial.number}"
-
-
-def shown(params: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in params.items())
-
 
 def _identity(trial: Trial) -> tuple[str, str | None, int]:
     return trial.role, trial.study, trial.number
-
-
-def _row(standing: Standing) -> dict[str, Any]:
-    trial, results = standing.trial, [result for _, result in standing.runs]
-    return {
-        "study": trial.study,
-        "trial": trial.number,
-        "status": standing.status,
-        **trial.params,
-        **standing.metrics,
-        "epochs": sum(result.epochs for result in results),
-        "seconds": round(sum(result.seconds for result in results), 1),
-        "runs": " ".join(trial.runs),
-        "cause": standing.cause,
-    }

@@ -77,6 +77,11 @@ def as_override(value: Any) -> str:
     return "null" if value is None else str(value)
 
 
+def shown(params: Mapping[str, Any]) -> str:
+    """For the console, as a user would type them."""
+    return " ".join(f"{key}={value}" for key, value in params.items())
+
+
 def _param_lines(params: dict[str, Any]) -> Iterator[str]:
     for key, expression in flattened(params):  # YAML keeps `optimizer.lr` as one key, and the command line nests it
         yield f"{key}={expression if isinstance(expression, str) else as_override(expression)}"

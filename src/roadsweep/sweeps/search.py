@@ -5,11 +5,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
 from roadsweep.errors import ConfigError
-from roadsweep.runs.settings import flattened
+from roadsweep.runs.settings import differences, flattened
 from roadsweep.runs.standings import winner_of
 from roadsweep.runs.sweep import Study, Sweep, Trial
 from roadsweep.search.journal import Journal
@@ -18,9 +17,9 @@ from roadsweep.search.study import Observation, suggest
 from roadsweep.sweeps.driver import Driver
 from roadsweep.sweeps.progress import Progress
 from roadsweep.sweeps.search_settings import SearchSettings
-from roadsweep.sweeps.search_space import dimension_of, space_of
+from roadsweep.sweeps.search_space import space_changes, space_of
 from roadsweep.sweeps.summary import close
-from roadsweep.training.config import differences, monitor_of
+from roadsweep.training.config import monitor_of
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class Search:
         self._timed = "model/latency_ms" in [*settings.objectives, *settings.limits]
         configs = [driver.config_of(point, self._extra()) for point in self._space.extremes()]
         for config in configs:
-            driver.fingerprint(config)
+            driver.fingerprint(config)  # opens its data, which may be at fault
         seeds = request.seeds or [configs[0]["seed"]]
         settings.check_metrics(configs[0]["task_name"])
         monitor = monitor_of(configs[0])
@@ -65,7 +64,7 @@ class Search:
         )
         if driver.stored:
             if changes := self._changes(driver.stored):
-                driver.refuse(changes)
+                raise driver.refusal(changes)
             self._sweep.trials = [trial for trial in driver.stored.trials if trial.role == "trial"]
 
     def run(self) -> None:
@@ -138,7 +137,7 @@ class Search:
         if default is None:
             return
         for standing in progress.standings():
-            _, result = standing.runs[0]
+            result = standing.result
             same = not differences(result.config, default | {"seed": result.seed})
             standing.trial.is_default = same and standing.status != "pruned"
         if self._settings.train_default and not any(trial.is_default for trial in self._sweep.trials):
@@ -156,13 +155,7 @@ class Search:
         if not set(before) <= set(after):
             changes.append(f"studies (acquisition and study_seeds): {before} → {after}")
 
-        parse = OverridesParser.create().parse_override
-        for key in stored.space | new.space:
-            texts = [sweep.space.get(key) for sweep in (stored, new)]
-            if texts[0] != texts[1]:
-                old, now = (text and dimension_of(parse(f"{key}={text}")) for text in texts)
-                if old != now:
-                    changes.append(f"{key}: {texts[0] or 'fixed'} → {texts[1] or 'fixed'}")
+        changes += space_changes(stored.space, new.space)
         if changes:
             return changes
 

@@ -19,7 +19,7 @@ _CONDITION = re.compile(rf"\s*([\w./@]+)\s*({'|'.join(COMPARISONS)})\s*(\S.*)")
 def space_of(swept: Mapping[str, Override], conditions: Mapping[str, str], fixed: Mapping[str, Any]) -> Space:
     """`fixed` holds the config's values by dotted key, which settle a condition on a key that is not swept."""
     # Sorted, so that the order on the command line does not change the search.
-    dimensions = {key: dimension_of(swept[key]) for key in sorted(swept)}
+    dimensions = {key: _dimension_of(swept[key]) for key in sorted(swept)}
     live = {}
     for key, text in conditions.items():
         condition = _condition_of(key, text)
@@ -35,7 +35,21 @@ def space_of(swept: Mapping[str, Override], conditions: Mapping[str, str], fixed
     return Space(dimensions, live)
 
 
-def dimension_of(override: Override) -> Choice | Interval:
+def space_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """A line for each key whose sweep expression means something else now. Its spelling may change."""
+    parser = OverridesParser.create()
+
+    def meaning(key: str, space: Mapping[str, str]) -> Choice | Interval | None:
+        return _dimension_of(parser.parse_override(f"{key}={space[key]}")) if key in space else None
+
+    return [
+        f"{key}: {before.get(key, 'fixed')} → {after.get(key, 'fixed')}"
+        for key in {**before, **after}
+        if before.get(key) != after.get(key) and meaning(key, before) != meaning(key, after)
+    ]
+
+
+def _dimension_of(override: Override) -> Choice | Interval:
     sweep = override.value()
     tags = sweep.tags if isinstance(sweep, Sweep) else set()
     if tags - {"log"}:

@@ -9,10 +9,11 @@ from omegaconf import DictConfig, OmegaConf
 
 from roadsweep.sweeps.driver import Driver
 from roadsweep.sweeps.grid import run_grid
-from roadsweep.sweeps.launching import Launcher, stopping_gracefully
+from roadsweep.sweeps.launching import Launcher
 from roadsweep.sweeps.request import Request
 from roadsweep.sweeps.search import Search
 from roadsweep.sweeps.search_settings import SearchSettings
+from roadsweep.sweeps.stopping import stopping_gracefully
 
 
 def grid(context: HydraContext, task: TaskFunction, master: DictConfig, arguments: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from hydra import compose, initialize_config_dir
 from hydra.core.hydra_config import HydraConfig
@@ -13,8 +14,8 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 
 from roadsweep.errors import ConfigError
-from roadsweep.runs.settings import flattened
-from roadsweep.training.config import PATH_KEYS, Config, resolve
+from roadsweep.runs.settings import PATH_KEYS, flattened
+from roadsweep.training.config import Config, resolve
 
 
 def config_dir() -> Path:
@@ -68,14 +69,21 @@ def explained(error: HydraException) -> str:
 
 
 def _unknown_key(key: str) -> str:
-    known = set()
+    known, advice = _shipped_keys(), "See the settings with --cfg job."
+    if key in known:
+        return f"'{key}' is not a setting of this model, data or sweeper. {advice}"
+    if key.startswith("trainer."):
+        advice = f"Lightning's other settings are added with a plus: +{key}=..."
+    guesses = [f"Did you mean '{name}'?" for name in difflib.get_close_matches(key, known, n=1, cutoff=0.75)]
+    return " ".join([f"There is no setting '{key}'.", *guesses, advice])
+
+
+def _shipped_keys() -> set[str]:
+    """The groups and the settings of every shipped config, whether or not it is chosen."""
+    keys = set()
     for path in config_dir().rglob("*.yaml"):
         group = path.parent.relative_to(config_dir()).parts
         prefix = "" if path.read_bytes().startswith(b"# @package _global_") else "".join(f"{part}." for part in group)
-        settings = OmegaConf.to_container(OmegaConf.load(path))
-        known |= {name for name, _ in flattened(settings, prefix)} | {"/".join(group)}  # type: ignore[arg-type]
-    if key in known:
-        return f"'{key}' is not a setting of this model, data or sweeper. See the settings with --cfg job."
-    guess = "".join(f" Did you mean '{name}'?" for name in difflib.get_close_matches(key, known, 1, 0.75))
-    lightning = f" Lightning's other settings are added with a plus: +{key}=..." if key.startswith("trainer.") else ""
-    return f"There is no setting '{key}'.{guess}{lightning or ' See the settings with --cfg job.'}"
+        settings = cast(Config, OmegaConf.to_container(OmegaConf.load(path)))
+        keys |= {"/".join(group), *dict(flattened(settings, prefix))}
+    return keys

@@ -7,15 +7,17 @@ import signal
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from omegaconf import OmegaConf
 
-from roadsweep.errors import DataError, FolderError, ShapeError, UserError
+from roadsweep.errors import DataError, ShapeError, UserError
 from roadsweep.runs.command import remember
+from roadsweep.runs.continuing import changes_since, other_work_error
 from roadsweep.runs.files import write_text
 from roadsweep.runs.lock import locked
 from roadsweep.runs.run import RunFolder, RunResult
-from roadsweep.training.config import Config, blank_result, differences, open_data
+from roadsweep.training.config import Config, blank_result, open_data
 from roadsweep.training.processes import is_follower
 from roadsweep.training.trial import TrialContext
 
@@ -31,16 +33,16 @@ def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) 
     name = trial.name if trial else f"{config['model_name']}-{config['data']['name']}-seed{config['seed']}"
     result = blank_result(config, name)
     if is_follower():
-        from roadsweep.training.fit import fit
-
-        fit(config, data, folder, result, trial)
+        _fit(config, data, folder, result, trial)
         return result
 
     with locked(folder.path, wait=trial is not None), _terminate_as_interrupt():
         if folder.exists():
             stored = folder.read()
-            _refuse_other_work(folder, stored, config, data.fingerprint)
-            if stored.status in ("complete", "pruned", "diverged") or (trial and stored.finished):
+            if changes := changes_since(stored, config, data.fingerprint):
+                raise other_work_error(folder.path, "run", changes)
+            worth_retrying = stored.status == "failed" and trial is None
+            if stored.finished and not worth_retrying:
                 return stored
             result.wandb_id = stored.wandb_id
         if trial is None:
@@ -53,9 +55,7 @@ def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) 
             result.wandb_id = result.wandb_id or secrets.token_hex(6)
             write_text(folder.config_file, OmegaConf.to_yaml(config))
             folder.write(result)
-            from roadsweep.training.fit import fit  # Lightning takes seconds to import: check everything else first
-
-            fit(config, data, folder, result, trial)
+            _fit(config, data, folder, result, trial)
         except (KeyboardInterrupt, SystemExit):  # Lightning turns signals into the second
             result.status, result.cause = "interrupted", "stopped by a signal"
         except Exception as error:
@@ -70,21 +70,18 @@ def train(config: Config, folder: RunFolder, trial: TrialContext | None = None) 
     return result
 
 
+def _fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: TrialContext | None) -> None:
+    from roadsweep.training.fit import fit  # Lightning takes seconds to import: check everything else first
+
+    fit(config, data, folder, result, trial)
+
+
 def _needs_user(error: Exception, trial: TrialContext | None) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     if trial and isinstance(error, ShapeError):  # if nothing swept bears on the size, every trial would fail
         return not any(key.lstrip("+").split(".")[0] in ("model", "data", "experiment") for key in trial.params)
     return isinstance(error, UserError)
-
-
-def _refuse_other_work(folder: RunFolder, stored: RunResult, config: Config, fingerprint: str) -> None:
-    changed = differences(stored.config, config)
-    if stored.data.get("fingerprint", fingerprint) != fingerprint:
-        changed.append("data: the files or labels have changed")
-    if changed:
-        listed = "".join(f"\n  {line}" for line in changed)
-        raise FolderError(f"{folder.path} holds a different run:{listed}\nUndo that, or use another hydra.run.dir.")
 
 
 def _require_samples(counts: dict[str, int], retrain: bool) -> None:

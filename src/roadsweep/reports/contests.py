@@ -1,0 +1,102 @@
+"""Candidates, grouped by what they can be compared with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from roadsweep.reports.candidates import Candidate, describe, distinct, grouped, recipe_of
+from roadsweep.reports.sources import Source
+from roadsweep.runs.footing import footing_on_test, footing_on_validation
+from roadsweep.runs.run import RunResult
+
+_FINALISTS = 5  # with the default config, one for each colour
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Candidates that were scored on the same frames of the same data."""
+
+    entrants: list[Candidate]  # complete or pruned on validation, whether or not they may win
+    ranking: list[Candidate]  # those that may win, best first
+    retrained: list[Candidate]  # complete, and trained on the validation frames too
+
+    @property
+    def result(self) -> RunResult:
+        return (self.entrants or self.retrained)[0].result
+
+    @property
+    def subject(self) -> str:
+        return f"{self.result.task.capitalize()} on {self.result.config['data']['name']}"
+
+    @property
+    def objective(self) -> str:
+        return self.entrants[0].objective if self.entrants else self.result.monitor
+
+    @cached_property
+    def complete(self) -> list[Candidate]:
+        """The ranking, and then those that may not win."""
+        complete = [each for each in self.entrants if each.status == "complete"]
+        return list(dict.fromkeys(self.ranking + sorted(complete, key=lambda each: each.metrics[self.result.monitor])))
+
+    @cached_property
+    def default(self) -> Candidate | None:
+        """The default config: of the winner's own sweep if that ran one, or else the best of the others."""
+        defaults = [each for each in self.complete if each.trial.is_default and each.sweep.space]
+        return min(defaults, key=lambda each: each.sweep is not self.complete[0].sweep, default=None)
+
+    @cached_property
+    def finalists(self) -> list[Candidate]:
+        """The few that get a closer look. A search sends only its best, so that baselines keep their places."""
+        searches = grouped(self.ranking, lambda each: id(each.sweep) if each.sweep.kind == "gp" else id(each))
+        best = [members[0] for members in searches][:_FINALISTS]
+        return best + ([self.default] if self.default and self.default not in best else [])
+
+    def retrained_twin(self, candidate: Candidate) -> Candidate | None:
+        def recipe(each: Candidate) -> dict[str, Any]:
+            """Without what acts only through validation, which a retrained run has none of."""
+            ignored = ("retrain", "patience", "checkpoint", "experiment_name")
+            return recipe_of(each.result.config | dict.fromkeys(ignored))
+
+        twins = [twin for twin in self.retrained if recipe(twin) == recipe(candidate)]
+        return max(twins, key=lambda twin: len(twin.runs), default=None)
+
+
+def contests_of(sources: list[Source]) -> list[Contest]:
+    eligible = {candidate for source in sources for candidate in source.ranking()}
+    scored = distinct(each for source in sources for each in source.candidates if each.status in ("complete", "pruned"))
+    contests = []
+    for same_test in grouped(scored, lambda each: footing_on_test(each.result)):
+        retrained = [each for each in same_test if each.is_retrained]
+        validated = [each for each in same_test if not each.is_retrained]
+        if not validated:
+            contests.append(Contest([], [], retrained))
+        for entrants in grouped(validated, lambda each: (footing_on_validation(each.result), each.objective)):
+            ranking = [each for each in entrants if each in eligible]
+            ranking.sort(key=lambda each: each.metrics[each.objective])
+            contests.append(Contest(entrants, ranking, retrained))
+    return contests
+
+
+def title_of(contest: Contest, contests: list[Contest]) -> str:
+    """Its task and data, with what tells it apart from each other contest on those."""
+    own = _facts(contest)
+    telling: dict[str, Any] = {}
+    for other in contests:
+        if other.subject == contest.subject:
+            differing = [name for name, value in _facts(other).items() if own[name] != value]
+            telling |= {name: own[name] for name in differing[:1]}
+    if "fingerprint" in telling and (root := _own_root(contest, contests)):
+        del telling["fingerprint"]
+        telling["data.root"] = root
+    return f"{contest.subject} ({describe(telling)})" if telling else contest.subject
+
+
+def _facts(contest: Contest) -> dict[str, Any]:
+    return dict(footing_on_validation(contest.result), objective=contest.objective)
+
+
+def _own_root(contest: Contest, contests: list[Contest]) -> str | None:
+    """The data's folder, which says more than its fingerprint, unless other data has been there too."""
+    root, fingerprint = contest.result.config["data"].get("root"), contest.result.data.get("fingerprint")
+    there = [other.result for other in contests if other.result.config["data"].get("root") == root]
+    return root if all(result.data.get("fingerprint") == fingerprint for result in there) else None
