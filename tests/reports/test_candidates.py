@@ -41,6 +41,7 @@ def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
     ("second", "fingerprint", "told"),
     [
         ({"data.root": "/b"}, "two", ["data.root=/a", "data.root=/b"]),
+        ({"data.max_rows": 9}, "two", ["data.max_rows=null", "data.max_rows=9"]),
         ({}, "two", ["fingerprint=one", "fingerprint=two"]),
         ({"data.root": "/moved", "data.laser_cap_m": 50}, "one", ["data.laser_cap_m=null", "data.laser_cap_m=50"]),
     ],

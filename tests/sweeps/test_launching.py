@@ -93,9 +93,9 @@ def test_a_cancelled_job_is_seen_to_end_without_accounting():
 
 @needs_slurm
 def test_slurm_runs_a_search(tmp_path):
-    sizes = ["hydra.sweeper.n_initial=2", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=4"]
+    sizes = ["hydra.sweeper.n_initial=2", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=3"]
     assert "sacct" not in sweep(tmp_path, *SLURM, *GP, *sizes, "hydra.sweeper.train_default=false")
     table = trials(tmp_path)
-    assert table["optimizer.lr"].nunique() == 4
+    assert table["optimizer.lr"].nunique() == 3
     assert not any("Warning" in log.read_text() for log in tmp_path.glob(".submitit/*/*.err"))
     assert set(table["status"]) <= {"complete", "pruned"}

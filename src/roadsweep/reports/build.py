@@ -12,7 +12,8 @@ from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
 from roadsweep.reports.standings import standings_blocks, unfinished_blocks
 from roadsweep.reports.steering import steering_blocks
-from roadsweep.reports.verdict import counted, progress, verdict_of
+from roadsweep.reports.tables import counted
+from roadsweep.reports.verdict import progress, verdict_of
 
 _TASK_BLOCKS = {"steering": steering_blocks, "depth": depth_blocks}
 

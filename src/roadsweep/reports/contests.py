@@ -8,8 +8,10 @@ from roadsweep.reports.candidates import Candidate, describe, distinct, grouped,
 from roadsweep.reports.sources import Source
 from roadsweep.runs.footing import footing_on_test, footing_on_validation
 from roadsweep.runs.run import RunResult
+from roadsweep.runs.settings import PATH_KEYS, flattened
 
 _FINALISTS = 5  # with the default config, one for each colour
+_ORIGIN_KEYS = (*PATH_KEYS, "data.max_rows")  # these say more about other data than its fingerprint does
 
 
 @dataclass(frozen=True)
@@ -79,24 +81,22 @@ def contests_of(sources: list[Source]) -> list[Contest]:
 
 def title_of(contest: Contest, contests: list[Contest]) -> str:
     """Its task and data, with what tells it apart from each other contest on those."""
-    own = _facts(contest)
     telling: dict[str, Any] = {}
     for other in contests:
         if other.subject == contest.subject:
-            differing = [name for name, value in _facts(other).items() if own[name] != value]
-            telling |= {name: own[name] for name in differing[:1]}
-    if "fingerprint" in telling and (root := _own_root(contest, contests)):
-        del telling["fingerprint"]
-        telling["data.root"] = root
+            telling |= _first_difference(_facts(contest), _facts(other))
     return f"{contest.subject} ({describe(telling)})" if telling else contest.subject
 
 
 def _facts(contest: Contest) -> dict[str, Any]:
-    return dict(footing_on_validation(contest.result), objective=contest.objective)
+    settings = dict(flattened(contest.result.config))
+    origin = {key: settings.get(key) for key in _ORIGIN_KEYS}
+    return origin | dict(footing_on_validation(contest.result), objective=contest.objective)
 
 
-def _own_root(contest: Contest, contests: list[Contest]) -> str | None:
-    """The data's folder, which says more than its fingerprint, unless other data has been there too."""
-    root, fingerprint = contest.result.config["data"].get("root"), contest.result.data.get("fingerprint")
-    there = [other.result for other in contests if other.result.config["data"].get("root") == root]
-    return root if all(result.data.get("fingerprint") == fingerprint for result in there) else None
+def _first_difference(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    same_data = own["fingerprint"] == other["fingerprint"]  # which may have moved
+    for name, value in own.items():
+        if value != other[name] and not (same_data and name in _ORIGIN_KEYS):
+            return {name: value}
+    return {}

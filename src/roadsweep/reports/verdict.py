@@ -8,13 +8,9 @@ from roadsweep.reports.margins import ONE_SEED, Margin
 from roadsweep.reports.noise import LEVEL
 from roadsweep.reports.page import Block, Command, Note
 from roadsweep.reports.repeat import repeat_command
-from roadsweep.reports.tables import as_text
+from roadsweep.reports.tables import as_text, counted
 
 _WARNINGS_SHOWN = 4
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def verdict_of(contest: Contest, margins: list[Margin]) -> list[Block]:

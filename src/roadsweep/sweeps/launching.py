@@ -21,7 +21,7 @@ allow_stock_names()  # a launcher's other processes import this module with thei
 
 
 class JobLost(Exception):
-    """A Slurm job left the queue before its run had finished."""
+    """Slurm has no result for a job, and will have none."""
 
 
 class _Abort(BaseException):
@@ -61,7 +61,7 @@ class Launcher:
         except RuntimeError as error:
             if not self._queued:
                 raise
-            raise JobLost(f"a job left the queue before its run had finished.\n{error}") from error
+            raise JobLost(f"Slurm refused a job, or ended it before its run had finished.\n{error}") from error
 
     def share_machine(self, sweep: Path) -> int:
         """Divide cores and GPUs among joblib's processes. Returns how many runs train here side by side."""
