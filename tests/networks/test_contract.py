@@ -106,6 +106,18 @@ def test_bfloat16_autocast_gives_unrounded_float32(network, batch):
     assert all((output != output.bfloat16()).any() for output in mixed)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_gpu_computes_what_a_cpu_does(network, batch):
+    results = []
+    for device in ("cpu", "cuda"):
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            output = torch.cat([part.flatten() for part in outputs(network.to(device).eval(), batch.to(device))])
+            gradients = torch.autograd.grad((output - 1).square().mean(), list(network.parameters()))
+        results.append([output.cpu(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()])
+    for on_cpu, on_gpu in zip(*results, strict=True):
+        torch.testing.assert_close(on_gpu, on_cpu, rtol=0, atol=1e-3 * on_cpu.abs().max().item())
+
+
 def test_an_impossible_size_is_refused(case):
     if case.refuse is None:
         pytest.skip("it takes any size")

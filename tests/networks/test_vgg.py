@@ -1,10 +1,14 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from roadsweep.errors import ShapeError
-from roadsweep.networks import Vgg, VggAspp
+from roadsweep.networks import Vgg, VggAspp, convolution, disparity_decoder
+from roadsweep.networks.vgg import Stage, VggDepth
+from tests.stereo.plain import assert_same
 
 
 def convolutions(network):
@@ -48,3 +52,20 @@ def test_exports_with_a_dynamic_batch_and_direct_convolutions():
     program = torch.export.export(network, (images[:2],), dynamic_shapes=[{0: torch.export.Dim("batch")}])
     assert "embedding_bag" not in str(program.graph)
     torch.testing.assert_close(program.module()(images), network(images))
+
+
+@pytest.mark.parametrize("channels", [(8, 16, 8, 8), (6, 5, 7, 3)], ids=["aligned", "unaligned"])
+def test_the_forms_used_on_a_gpu_give_the_same_results(monkeypatch, channels):
+    torch.manual_seed(0)
+    stages = [Stage(*pair, kernel=3) for pair in itertools.pairwise((3, *channels))]
+    network, images = VggDepth(stages, channels, widths=channels), torch.rand(2, 3, 16, 32)
+    for layer in convolutions(network):
+        nn.init.normal_(layer.bias, std=0.1)
+
+    def outputs():
+        return torch.cat([disparity.flatten() for disparity in network(images)])
+
+    plain = outputs()
+    for module in (convolution, disparity_decoder):
+        monkeypatch.setattr(module, "is_for_gpu", lambda _: True)
+    assert_same(outputs(), plain, list(network.parameters()))

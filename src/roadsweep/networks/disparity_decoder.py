@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.errors import ShapeError
-from roadsweep.networks.convolution import Conv, UpConv
+from roadsweep.networks.convolution import GPU_CHANNELS, Conv, UpConv, elu_after, is_for_gpu, zero_padded
 
 MAX_DISPARITY = 0.3  # of the image width
 
@@ -37,6 +37,9 @@ class DisparityHead(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
+            if is_for_gpu(x):  # whose float32 tensor cores write four channels at a time
+                logits = F.conv2d(x.float(), zero_padded(self.weight, 4, dim=0), padding=1)[:, :2]
+                return MAX_DISPARITY * (logits + self.bias[:, None, None]).sigmoid()
             return MAX_DISPARITY * super().forward(x.float()).sigmoid()
 
 
@@ -50,8 +53,11 @@ class DecoderLevel(nn.Module):
         self.head = DisparityHead(width) if has_head else None
 
     def forward(self, x: Tensor, joined: Sequence[Tensor]) -> Tensor:
-        x = F.elu(self.up(x), inplace=True)
-        return F.elu(self.fuse(torch.cat([x, *(part.to(x.dtype) for part in joined)], 1)), inplace=True)
+        x = elu_after(self.up, x)
+        *parts, last = x, *(part.to(x.dtype) for part in joined)
+        if is_for_gpu(x) and not any(part.shape[1] % GPU_CHANNELS for part in parts):
+            last = zero_padded(last, GPU_CHANNELS)  # as the convolution would, but before it takes a second copy
+        return elu_after(self.fuse, torch.cat([*parts, last], 1))
 
 
 class DisparityDecoder(nn.Module):

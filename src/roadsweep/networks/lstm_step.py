@@ -55,6 +55,7 @@ def join(frame: Tensor, scale: Tensor, shift: Tensor, hidden: Tensor | None) -> 
     return rescaled if hidden is None else torch.cat([rescaled, hidden], 1)
 
 
+@fusable_at_any_size
 def next_cell(i: Tensor, g: Tensor, f: Tensor | None, previous: Tensor | None) -> Tensor:
     cell = i.float() * g
     return cell if f is None or previous is None else cell.addcmul_(f, previous)

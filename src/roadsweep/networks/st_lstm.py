@@ -13,10 +13,9 @@ from roadsweep.networks.conv_lstm import Clips, ConvLstm
 from roadsweep.networks.lstm_step import rescale
 from roadsweep.networks.steering_layers import AngleHead, initialise, require_size
 
-# In one gate of a slice. In float32 a step's temporaries then come to about 12 MB. In bfloat16 the arithmetic is so
-# quick that the cost of each call matters more.
-VALUES_PER_THREAD = 200_000
-BFLOAT16_FACTOR = 5
+# In one gate of a slice. Larger slices take more memory, and smaller ones more calls, which matter most in bfloat16.
+VALUES_PER_THREAD = 500_000
+BFLOAT16_FACTOR = 2
 
 
 class StLstm(nn.Module):
