@@ -23,7 +23,8 @@ def chosen_path(path: Path) -> Path:
     standings = [standing_of(folder, trial) for trial in sweep.trials]
     if not (winner := winner_of(sweep, standings)):
         raise FolderError(
-            f"{path} has no winner yet, or several data sets. Let it go on, or give the folder of one of its runs."
+            f"{path} has no winner yet, or its scores do not compare. "
+            "Let it go on, or give the folder of one of its runs."
         )
     twins = [each for each in standings if each.trial.role == "retrained" and each.trial.params == winner.trial.params]
     retrained = [twin for twin in twins if twin.status == "complete"]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from roadsweep.formats.faults import Fault
 from roadsweep.reports.inspection_damage import DamageScan
 from roadsweep.reports.page import Note, Section, write_page
-from roadsweep.reports.tables import Table
+from roadsweep.reports.tables import Table, counted
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,6 @@ def write_inspection(path: Path, subtitle: str, inspection: Inspection, refusals
         *inspection.sections,
     ]
     write_page(path, "Data inspection", subtitle, sections)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def image_grid(figure: Figure, rows: int, columns: int) -> list[list[Axes]]:

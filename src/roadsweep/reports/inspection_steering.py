@@ -14,10 +14,10 @@ from roadsweep.data.steering import SteeringData
 from roadsweep.data.windows import SPLITS
 from roadsweep.formats.images import ImageError, fit_image, kept_rows, read_image
 from roadsweep.reports.figures import COLOURS, INK, Picture, add_legend, wrapped
-from roadsweep.reports.inspection import Inspection, counted, image_grid
+from roadsweep.reports.inspection import Inspection, image_grid
 from roadsweep.reports.inspection_damage import scan_damage
 from roadsweep.reports.page import Section
-from roadsweep.reports.tables import Table
+from roadsweep.reports.tables import Table, counted
 
 FRAMES_SHOWN = 4
 TIMELINE_POINTS = 2000  # longer recordings are drawn as the least and the greatest angle of each stretch

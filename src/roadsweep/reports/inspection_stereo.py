@@ -13,10 +13,10 @@ from roadsweep.data.stereo import StereoData
 from roadsweep.formats.images import ImageError, fit_image, read_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, wrapped
-from roadsweep.reports.inspection import Inspection, counted, image_grid
+from roadsweep.reports.inspection import Inspection, image_grid
 from roadsweep.reports.inspection_damage import scan_damage
 from roadsweep.reports.page import Section
-from roadsweep.reports.tables import Table
+from roadsweep.reports.tables import Table, counted
 from roadsweep.stereo.checks import MAX_ROW_ERROR_PX
 from roadsweep.stereo.matching import MAX_DISPARITY, match_views
 

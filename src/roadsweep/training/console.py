@@ -6,10 +6,7 @@ import warnings
 
 
 def configure() -> None:
-    handler = logging.StreamHandler(sys.stdout)
-    ours = logging.getLogger("roadsweep")
-    ours.handlers, ours.propagate = [handler], False
-    ours.setLevel(logging.INFO)
+    _print_plainly("roadsweep")
     warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\.")
 
 
@@ -19,7 +16,13 @@ def quieten_lightning() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     for name in ("torch.utils._sympy", "torch.utils.cpp_extension"):  # harmless warnings while compiling
         logging.getLogger(name).setLevel(logging.ERROR)
-    logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)
+    _print_plainly("pytorch_lightning.profilers")
+
+
+def _print_plainly(name: str) -> None:
+    logger = logging.getLogger(name)
+    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stdout)], False
+    logger.setLevel(logging.INFO)
 
 
 def duration(seconds: float) -> str:

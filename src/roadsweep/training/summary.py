@@ -10,8 +10,6 @@ from roadsweep.runs.run import POST_PROCESSINGS, RunFolder, RunResult, metric_na
 from roadsweep.runs.wandb_run import sync_hint
 from roadsweep.training.console import duration
 
-_UNITS = {"steering": "mse, bias2 and variance in rad², the others in rad", "depth": "sq_rel and rms in metres"}
-
 
 def metrics_table(metrics: dict[str, float]) -> list[str]:
     """A row for each split and post-processing, with the trivial baseline's below."""
@@ -28,13 +26,19 @@ def metrics_table(metrics: dict[str, float]) -> list[str]:
     return table.to_string(float_format="{:.4g}".format, na_rep="", col_space=10).splitlines()
 
 
+def _units(result: RunResult) -> str:
+    if result.task == "steering":
+        return " (mse, bias2 and variance in rad², the others in rad)"
+    return " (sq_rel and rms in metres)" if any(name.endswith("/rms") for name in result.metrics) else ""
+
+
 def closing_summary(result: RunResult, path: Path) -> str:
     lines = ["", f"{result.name}: {result.status}" + (f" ({result.cause})" if result.cause else "")]
     if result.status == "complete":
         speed = f", {result.train_samples_per_second:,.1f} samples/s" if result.train_samples_per_second else ""
         lines[-1] += f" after epoch {result.epochs}, in {duration(result.seconds)}{speed}"
         source = "synthetic data" if result.data["synthetic"] else f"data={result.config['data']['name']}"
-        lines += [f"Weights of epoch {result.best_epoch}, on {source} ({_UNITS[result.task]}):"]
+        lines += [f"Weights of epoch {result.best_epoch}, on {source}{_units(result)}:"]
         lines += metrics_table(result.metrics)
         if reference := result.data.get("validation_reference"):
             lines.append(f"Validation is scored against {reference}.")
