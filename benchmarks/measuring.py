@@ -1,10 +1,9 @@
 """Running roadsweep as its users do, and measuring the process."""
 
+import json
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ TRAIN = Path(__file__).resolve().parents[1] / "train.py"
 
 @dataclass(frozen=True)
 class Measured:
+    status: int
     output: str
     seconds: float
     peak_gb: float  # resident memory of the host
@@ -22,15 +22,13 @@ class Measured:
 
 def measure(*arguments: object, expected_status: int = 0) -> Measured:
     """Run `python ARGUMENTS...` to its end."""
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        log.seek(0)
-        if os.waitstatus_to_exitcode(status) != expected_status:
-            sys.exit(f"{process.args!r} failed:\n{log.read()}")
-        return Measured(log.read(), seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+    command = [sys.executable, *map(str, arguments)]
+    # A child's peak memory starts from its parent's, so a parent that has imported nothing stands in between.
+    watched = subprocess.run([sys.executable, "-m", "benchmarks.watcher", *command], capture_output=True, check=True)
+    measured = Measured(**json.loads(watched.stdout))
+    if measured.status != expected_status:
+        sys.exit(f"{command} failed:\n{measured.output}")
+    return measured
 
 
 def recordings(depth: bool) -> tuple[Path, list[str]]:
