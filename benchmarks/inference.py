@@ -10,7 +10,7 @@ from torch.utils.benchmark import Timer
 
 from benchmarks.plain_networks import build
 from roadsweep import networks
-from roadsweep.training.hardware import device_type, reuse_freed_memory
+from roadsweep.training.hardware import device_type, reusing_freed_memory
 
 CASES = {  # network, the shape of one input with channels last, and the batch size
     "pilotnet": (networks.PilotNet, (1, 66, 200, 3), 50),
@@ -28,8 +28,8 @@ def milliseconds(network: nn.Module, inputs: Tensor) -> float:
     return 1000 * timer.blocked_autorange(min_run_time=1).median
 
 
-if __name__ == "__main__":
-    reuse_freed_memory()
+@reusing_freed_memory()
+def main() -> None:
     rows = []
     for model, (network, shape, batch) in CASES.items():
         plain, ours = build(model, [8] * 4).to(device_type("auto")), network().to(device_type("auto"))
@@ -39,3 +39,7 @@ if __name__ == "__main__":
     table = pd.DataFrame(rows, columns=["model", "batch", "baseline ms", "roadsweep ms"])
     table["ratio"] = table["baseline ms"] / table["roadsweep ms"]
     print(table.to_string(index=False, float_format="{:.2f}".format))
+
+
+if __name__ == "__main__":
+    main()

@@ -11,13 +11,14 @@ from roadsweep.errors import DataError, FolderError
 from roadsweep.runs.files import write_record
 from roadsweep.runs.run import RunFolder
 from roadsweep.training.checkpoint import load_model
-from roadsweep.training.hardware import device_type
+from roadsweep.training.hardware import device_type, reusing_freed_memory
 from roadsweep.training.scores import SCORERS, score_split
 from roadsweep.training.summary import metrics_table
 
 RECORD = "evaluation.json"
 
 
+@reusing_freed_memory()
 def evaluate(path: Path, overrides: list[str], split: str | None = None, out: Path | None = None) -> Path:
     """Print the scores and return the folder that holds them. The run's own results stay as they are."""
     run = RunFolder(chosen_path(path))

@@ -13,9 +13,10 @@ from roadsweep.commands.predict_steering import TABLE, VIDEO, write_angles
 from roadsweep.commands.prediction_folder import PredictionFolder
 from roadsweep.errors import FolderError
 from roadsweep.runs.run import RunFolder
-from roadsweep.training.hardware import device_type
+from roadsweep.training.hardware import device_type, reusing_freed_memory
 
 
+@reusing_freed_memory()
 def predict(
     run: Path,
     source: Path,

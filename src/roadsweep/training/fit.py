@@ -32,10 +32,10 @@ from roadsweep.training.trial import TrialContext
 log = logging.getLogger(__name__)
 
 
+@hardware.reusing_freed_memory()
 def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: TrialContext | None) -> None:
     """Train, continuing from `last.ckpt` if there is one, and fill in `result`."""
     quieten_lightning()
-    hardware.reuse_freed_memory()
     seed_everything(config["seed"], verbose=False)
     task_name, settings = config["task_name"], config["trainer"]
     limits, device = limits_of(settings), hardware.device_type(settings["accelerator"])

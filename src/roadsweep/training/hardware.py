@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -27,9 +29,19 @@ def precision_of(setting: str | int, device: str) -> str:
     return "bf16-mixed" if native else "32-true"
 
 
-def reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, and faulting them in again takes a third of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+@contextmanager
+def reusing_freed_memory() -> Iterator[None]:
+    """glibc hands large blocks back to the system at once, and faulting them in again takes a third of a step.
+
+    They go back after this block instead, lest a sweep's worker always hold what its largest trial needed.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:
+        libc.malloc_trim(0)
