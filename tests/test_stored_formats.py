@@ -1,5 +1,6 @@
 """Work stored by each released format must open, whole, in every later release. Never regenerate these folders."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+from roadsweep import networks
 from roadsweep.commands.evaluate import evaluate
 from roadsweep.reports.build import build_report
 from roadsweep.runs.files import read_record, read_table
@@ -25,6 +27,13 @@ def stored(request, tmp_path):
 def test_a_checkpoint_gives_its_stored_scores(stored):
     scores = read_record(evaluate(stored / "run", [f"data.root={stored / 'drive'}"]) / "evaluation.json")["metrics"]
     assert scores["test/mse"] == pytest.approx(RunFolder(stored / "run").read().metrics["test/mse"], rel=1e-3)
+
+
+def test_every_network_still_takes_its_stored_weights(stored):
+    for name, shapes in json.loads((stored / "weight_shapes.json").read_bytes()).items():
+        network = getattr(networks, name)(**({"pretrained": False} if name.startswith("Resnet") else {}))
+        current = [(key, list(weights.shape)) for key, weights in network.state_dict().items()]
+        assert current == list(shapes.items())  # in order, since the optimiser's state goes by position
 
 
 def test_runs_and_studies_are_reported(stored):

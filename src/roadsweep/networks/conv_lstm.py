@@ -107,6 +107,8 @@ class _Unrolled(torch.autograd.Function):
         # Detached, so that compiled steps do not tell apart tensors that differ only in needing a gradient.
         scale, shift, peepholes = scale.detach(), shift.detach(), peepholes.detach()
         kernels = first_kernel.to(frames[0].dtype), later_kernel.to(frames[0].dtype)
+        learning = ctx.needs_input_grad[3]  # for `first_kernel`
+        pack = learning and frames[0].is_cpu and not torch.compiler.is_compiling()
         hidden = cell = None
         sums, states, kept = [], [], []
         for frame in frames:
@@ -116,7 +118,7 @@ class _Unrolled(torch.autograd.Function):
             early_bias, late_bias = (bias, None) if frame.is_cpu else (None, bias.detach())
             logits = functional.conv2d(joined, kernel, early_bias, padding=kernel.shape[-1] // 2)
             hidden, cell, gates, step_sums = step(logits, late_bias, cell, peepholes)
-            if frame.is_cpu and ctx.needs_input_grad[3] and not torch.compiler.is_compiling():
+            if pack:
                 hidden, gates = _packed(hidden), Gates(*[_packed(gate) for gate in gates if gate is not None])
             sums.append(step_sums)
             states.append(hidden)
