@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from roadsweep.errors import ShapeError
-from roadsweep.networks import Vgg, VggAspp, convolution, disparity_decoder
-from roadsweep.networks.vgg import Stage, VggDepth
+from roadsweep.networks import Vgg, VggAspp, disparity_decoder
+from roadsweep.networks.vgg import VggDepth, stage
 from tests.stereo.plain import assert_same
 
 
@@ -55,9 +55,9 @@ def test_exports_with_a_dynamic_batch_and_direct_convolutions():
 
 
 @pytest.mark.parametrize("channels", [(8, 16, 8, 8), (6, 5, 7, 3)], ids=["aligned", "unaligned"])
-def test_the_forms_used_on_a_gpu_give_the_same_results(monkeypatch, channels):
+def test_the_zero_channels_that_a_gpu_adds_change_nothing(monkeypatch, channels):
     torch.manual_seed(0)
-    stages = [Stage(*pair, kernel=3) for pair in itertools.pairwise((3, *channels))]
+    stages = [stage(*pair, kernel=3) for pair in itertools.pairwise((3, *channels))]
     network, images = VggDepth(stages, channels, widths=channels), torch.rand(2, 3, 16, 32)
     for layer in convolutions(network):
         nn.init.normal_(layer.bias, std=0.1)
@@ -66,6 +66,5 @@ def test_the_forms_used_on_a_gpu_give_the_same_results(monkeypatch, channels):
         return torch.cat([disparity.flatten() for disparity in network(images)])
 
     plain = outputs()
-    for module in (convolution, disparity_decoder):
-        monkeypatch.setattr(module, "is_for_gpu", lambda _: True)
+    monkeypatch.setattr(disparity_decoder, "_spare_channels", lambda _, channels, multiple: -channels % multiple)
     assert_same(outputs(), plain, list(network.parameters()))

@@ -4,11 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from roadsweep.fusion import fusable_at_any_size
 from roadsweep.networks import winograd
 
 _X86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-GPU_CHANNELS = 8  # tensor cores read this many at a time, and other counts fall to much slower kernels
 
 
 class Conv(nn.Conv2d):
@@ -18,15 +16,9 @@ class Conv(nn.Conv2d):
         super().__init__(inputs, outputs, kernel, stride, padding=kernel // 2, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.convolve(x, self.bias)
-
-    def convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        weight: Tensor = self.weight
-        if is_for_gpu(x):
-            x, weight = zero_padded(x, GPU_CHANNELS), zero_padded(weight, GPU_CHANNELS)
-        elif _winograd_pays(self, x, self.stride[0]):
-            return winograd.convolve(x, weight, bias, self.stride[0])
-        return F.conv2d(x, weight, bias, self.stride, self.padding)
+        if _winograd_pays(self, x, self.stride[0]):
+            return winograd.convolve(x, self.weight, self.bias, self.stride[0])
+        return super().forward(x)
 
 
 class UpConv(nn.Conv2d):
@@ -43,38 +35,11 @@ class UpConv(nn.Conv2d):
         self.register_buffer("tap_sums", torch.kron(sums, sums), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.convolve(x, self.bias)
-
-    def convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
         if _winograd_pays(self, x, stride=0.5):
-            return winograd.convolve(x, self.weight, bias, stride=0.5)
+            return winograd.convolve(x, self.weight, self.bias, stride=0.5)
         taps = self.weight.permute(1, 2, 3, 0).flatten(1, 2)  # (inputs, 9, outputs)
         summed = torch.bmm(self.tap_sums.expand(len(taps), -1, -1), taps).unflatten(1, (4, 4))
-        return F.conv_transpose2d(x, summed.permute(0, 3, 1, 2), bias, stride=2, padding=1)
-
-
-def elu_after(layer: Conv | UpConv, x: Tensor) -> Tensor:
-    """`F.elu(layer(x))`. A GPU's convolution spends a pass on its bias, and another on the bias's gradient."""
-    if not is_for_gpu(x):
-        return F.elu(layer(x), inplace=True)
-    pixels = layer.convolve(x, None).movedim(1, -1)
-    bias = layer.get_parameter("bias").clone()  # each size of a parameter itself would compile apart
-    return _biased_elu(pixels.flatten(0, 2), bias).view(pixels.shape).movedim(-1, 1)
-
-
-@fusable_at_any_size
-def _biased_elu(pixels: Tensor, bias: Tensor) -> Tensor:
-    return F.elu(pixels + bias.to(pixels.dtype), inplace=True)
-
-
-def is_for_gpu(x: Tensor) -> bool:
-    return x.is_cuda
-
-
-def zero_padded(x: Tensor, multiple: int, dim: int = 1) -> Tensor:
-    """Zeros are appended until the size of `dim` is such a multiple."""
-    missing = -x.shape[dim] % multiple
-    return F.pad(x, (0, 0) * (x.ndim - 1 - dim) + (0, missing)) if missing else x
+        return F.conv_transpose2d(x, summed.permute(0, 3, 1, 2), self.bias, stride=2, padding=1)
 
 
 def adopt_convolutions(network: nn.Module) -> None:

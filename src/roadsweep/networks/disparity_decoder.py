@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.errors import ShapeError
-from roadsweep.networks.convolution import GPU_CHANNELS, Conv, UpConv, elu_after, is_for_gpu, zero_padded
+from roadsweep.networks.convolution import Conv, UpConv
 
 MAX_DISPARITY = 0.3  # of the image width
 
@@ -21,6 +21,15 @@ def check_size(network: nn.Module, images: Tensor, multiple: int) -> None:
             f"{type(network).__name__} cannot take {height}×{width} images. "
             f"Set data.height and data.width to multiples of {multiple}."
         )
+
+
+def _spare_channels(x: Tensor, channels: int, multiple: int) -> int:
+    """A GPU's tensor cores take 16 bytes of channels at a time. Other counts are faster once filled up with zeros."""
+    return -channels % multiple if x.is_cuda else 0
+
+
+def _with_zeros(tensor: Tensor, count: int, dim: int) -> Tensor:
+    return F.pad(tensor, (0, 0) * (tensor.ndim - 1 - dim) + (0, count))
 
 
 class DisparityHead(nn.Conv2d):
@@ -37,10 +46,12 @@ class DisparityHead(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            if is_for_gpu(x):  # whose float32 tensor cores write four channels at a time
-                logits = F.conv2d(x.float(), zero_padded(self.weight, 4, dim=0), padding=1)[:, :2]
-                return MAX_DISPARITY * (logits + self.bias[:, None, None]).sigmoid()
-            return MAX_DISPARITY * super().forward(x.float()).sigmoid()
+            if spare := _spare_channels(x, self.out_channels, multiple=4):
+                filled = F.conv2d(x.float(), _with_zeros(self.weight, spare, dim=0), padding=1)
+                logits = filled[:, : self.out_channels] + self.bias[:, None, None]
+            else:
+                logits = super().forward(x.float())
+            return MAX_DISPARITY * logits.sigmoid()
 
 
 class DecoderLevel(nn.Module):
@@ -53,11 +64,13 @@ class DecoderLevel(nn.Module):
         self.head = DisparityHead(width) if has_head else None
 
     def forward(self, x: Tensor, joined: Sequence[Tensor]) -> Tensor:
-        x = elu_after(self.up, x)
-        *parts, last = x, *(part.to(x.dtype) for part in joined)
-        if is_for_gpu(x) and not any(part.shape[1] % GPU_CHANNELS for part in parts):
-            last = zero_padded(last, GPU_CHANNELS)  # as the convolution would, but before it takes a second copy
-        return elu_after(self.fuse, torch.cat([*parts, last], 1))
+        x = F.elu(self.up(x), inplace=True)
+        parts = [x, *(part.to(x.dtype) for part in joined)]
+        if spare := _spare_channels(x, self.fuse.in_channels, multiple=8):
+            parts[-1] = _with_zeros(parts[-1], spare, dim=1).contiguous(memory_format=torch.channels_last)
+            weight = _with_zeros(self.fuse.weight, spare, dim=1)
+            return F.elu(F.conv2d(torch.cat(parts, 1), weight, self.fuse.bias, padding=1), inplace=True)
+        return F.elu(self.fuse(torch.cat(parts, 1)), inplace=True)
 
 
 class DisparityDecoder(nn.Module):

@@ -1,28 +1,25 @@
 """The VGG depth networks of Godard, Mac Aodha and Brostow (2017) and Peng, Ditzler and Rozenblit (2019)."""
 
-from collections.abc import Iterable, Sequence
-from typing import cast
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from roadsweep.networks.convolution import Conv, elu_after
+from roadsweep.networks.convolution import Conv
 from roadsweep.networks.disparity_decoder import DisparityDecoder, check_size
 
 STAGES = [(3, 32, 7), (32, 64, 5), (64, 128, 3), (128, 256, 3), (256, 512, 3), (512, 512, 3), (512, 512, 3)]
 
 
-class Stage(nn.ModuleDict):
-    """Two convolutions with ELU, of which the second halves the resolution. Checkpoints know them as 0 and 2."""
-
-    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
-        super().__init__({"0": Conv(inputs, outputs, kernel), "2": Conv(outputs, outputs, kernel, stride=2)})
-
-    def forward(self, x: Tensor) -> Tensor:
-        for convolution in cast(Iterable[Conv], self.values()):
-            x = elu_after(convolution, x)
-        return x
+def stage(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    """Two convolutions, of which the second halves the resolution."""
+    return nn.Sequential(
+        Conv(inputs, outputs, kernel),
+        nn.ELU(inplace=True),
+        Conv(outputs, outputs, kernel, stride=2),
+        nn.ELU(inplace=True),
+    )
 
 
 class Aspp(nn.Module):
@@ -67,7 +64,7 @@ class VggAspp(VggDepth):
     """Four stages and ASPP: 8,134,344 parameters. Height and width are multiples of 32."""
 
     def __init__(self) -> None:
-        stages = [*(Stage(*shape) for shape in STAGES[:4]), Aspp(256)]
+        stages = [*(stage(*shape) for shape in STAGES[:4]), Aspp(256)]
         super().__init__(stages, channels=(32, 64, 128, 256, 5 * 256), widths=(16, 32, 64, 128, 256))
 
 
@@ -75,5 +72,5 @@ class Vgg(VggDepth):
     """Seven stages: 31,600,072 parameters. Height and width are multiples of 128."""
 
     def __init__(self) -> None:
-        stages = [Stage(*shape) for shape in STAGES]
+        stages = [stage(*shape) for shape in STAGES]
         super().__init__(stages, channels=(32, 64, 128, 256, 512, 512, 512), widths=(16, 32, 64, 128, 256, 512, 512))
