@@ -1,8 +1,8 @@
 """A convolutional LSTM with peepholes (Shi et al., 2015), followed by batch norm.
 
-The batch travels in slices on a CPU, which keeps the temporaries small. Batch norm needs the whole batch, so a layer only
-works out its scale and shift, and the next layer applies them as it reads each frame. The backward pass is written
-by hand: it keeps five maps a step, where autograd keeps about twelve.
+On a CPU the batch travels in slices, which keeps the temporaries small. Batch norm needs the whole batch, so a layer
+only works out its scale and shift, and the next layer applies them as it reads each frame. The backward pass is
+written by hand: it keeps five maps a step, where autograd keeps about twelve.
 """
 
 import contextvars
