@@ -48,9 +48,8 @@ def write_depth(
         if trained or focal_px:
             camera = Camera(focal_px / width if focal_px else trained["focal"], baseline_m or trained["baseline_m"])
             steps = STEPS_PER_METRE * camera.focal_baseline(1) / np.maximum(disparity, 1e-9)
-            _save(
-                out.claim(METRIC / name), steps.round().clip(1, _MOST_STEPS).astype(np.uint16)
-            )  # 0 would mean unknown
+            steps = steps.round().clip(1, _MOST_STEPS)  # 0 would mean unknown
+            _save(out.claim(METRIC / name), steps.astype(np.uint16))
 
     lines = [f"Coloured maps: {out.path / COLOURED} ({len(sources):,} in all)"]
     if camera is None:
