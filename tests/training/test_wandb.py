@@ -39,7 +39,8 @@ def test_a_resumed_run_keeps_its_id(tmp_path, monkeypatch):
     first = run(tmp_path, *EVENTFUL, "logger=wandb")
     second = run(tmp_path, *EVENTFUL, "logger=wandb")
     assert (first.status, second.status) == ("interrupted", "complete")
-    assert {path.name.rpartition("-")[2] for path in tmp_path.glob("wandb/offline-run-*")} == {first.wandb_id}
+    logs = [path.name for path in tmp_path.glob("wandb/offline-run-*/*.wandb")]
+    assert logs == [f"run-{first.wandb_id}.wandb"] * 2
 
 
 def test_depth_previews_are_logged(tmp_path):
