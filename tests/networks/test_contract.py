@@ -115,7 +115,8 @@ def test_a_gpu_computes_what_a_cpu_does(network, batch):
             gradients = torch.autograd.grad((output - 1).square().mean(), list(network.parameters()))
         results.append([output.cpu(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()])
     for on_cpu, on_gpu in zip(*results, strict=True):
-        torch.testing.assert_close(on_gpu, on_cpu, rtol=0, atol=1e-3 * on_cpu.abs().max().item())
+        rounding = 1e-7  # an untrained network's angle can be the difference of far larger numbers
+        torch.testing.assert_close(on_gpu, on_cpu, rtol=0, atol=1e-3 * on_cpu.abs().max().item() + rounding)
 
 
 def test_an_impossible_size_is_refused(case):
