@@ -5,17 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from roadsweep.reports.build import Report
-from roadsweep.runs.wandb_run import wandb_run
+from roadsweep.runs.wandb_run import WandbRun, kind_of
 
 
-def publish(report: Report, logger_config: dict[str, Any], directory: Path, group: str) -> None:
+def publish(
+    report: Report, settings: dict[str, Any], directory: Path, group: str, winner_checkpoint: Path | None = None
+) -> list[str]:
     """The run's id follows from the sweep, so that a sweep which is continued updates its summary."""
     run_id = sha256(f"report {group} {directory.resolve()}".encode()).hexdigest()[:16]
-    with wandb_run(
-        logger_config, directory, run_id=run_id, name=f"{group} report", group=group, job_type="report", config={}
-    ) as run:
-        if run is None:
-            return
+    if kind_of(settings) != "wandb":
+        return []
+    opened = WandbRun(settings, directory, id=run_id, name=f"{group} report", group=group, job_type="report")
+    run = opened.experiment
+    try:
         import wandb  # seconds that logger=csv need not pay
 
         run.summary["verdict"] = "\n".join(report.verdict)
@@ -29,3 +31,6 @@ def publish(report: Report, logger_config: dict[str, Any], directory: Path, grou
             for file, picture in report.pictures.items()
         }
         run.log(tables | pictures)
+    finally:
+        opened.close(failed=False)
+    return []
