@@ -1,125 +1,188 @@
 """Decode once: memory-mapped arrays that all trials and processes share."""
 
+import errno
 import hashlib
+import io
 import json
 import logging
 import math
 import mmap
 import os
-import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
+import cv2
 import numpy as np
 from filelock import FileLock
 from joblib import cpu_count
 from numpy.typing import DTypeLike, NDArray
 from tqdm import tqdm
 
+from roadsweep.data.cache_folder import (
+    Entry,
+    cache_root,
+    clear,
+    entries,
+    entry_path,
+    entry_record,
+    make_room,
+    open_in_use,
+    remove_contents,
+)
 from roadsweep.errors import DataError
-from roadsweep.formats.images import ImageError, fit_image, read_image
+from roadsweep.formats.images import ImageError, fit_image, read_image, resize_area
 from roadsweep.runs.files import atomic, write_text
+
+__all__ = [
+    "SKETCH_SHAPE",
+    "Entry",
+    "Stamp",
+    "cache_root",
+    "cached_array",
+    "cached_digests",
+    "cached_folder",
+    "cached_frames",
+    "cached_sketches",
+    "clear",
+    "content_hash",
+    "entries",
+    "sketch",
+    "stamp",
+    "take",
+]
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # raise it when the same key would give other contents
+SKETCH_SHAPE = 24, 32  # height and width
+
+_VERSION = 2  # raise it when the same key would give other contents
 _CHUNK_BYTES = 32 * 2**20  # decoded rows held in memory while the cache is built
+_CHUNK_ROWS = 1024  # a waiting row costs 2 kB, however small it is
+_DIGEST_BYTES = 32
+_HELD_FOLDERS = 16
 
-
-def cache_root() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")) / "roadsweep"
-    return Path(os.environ.get("ROADSWEEP_CACHE", default)).expanduser().absolute()
+# A path has no end of life to watch for, so the folders that this process opened last count as in use.
+_held_folders: dict[Path, BinaryIO] = {}
 
 
 @dataclass(frozen=True)
 class Stamp:
+    """What the file system says of some files, without reading them."""
+
     fingerprint: str  # of names and sizes, so it survives copying the data
-    key: str  # also of places and modification times
+    key: str  # also of places and times, so it changes whenever a file may have
     missing: list[Path]
 
 
 def stamp(paths: Iterable[Path]) -> Stamp:
+    """Stamp these files, in order, at the cost of one `stat` each."""
     fingerprint, key, missing = hashlib.sha256(), hashlib.sha256(), []
     for path in paths:
         try:
             status = path.stat()
-            size, changed = status.st_size, status.st_mtime_ns
+            # `cp -p` restores the modification time, but nothing can restore the change time.
+            size, times = status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
         except FileNotFoundError:
             missing.append(path)
-            size = changed = -1
+            size, times = -1, ""
         fingerprint.update(os.fsencode(f"{path.name} {size}\n"))
-        key.update(os.fsencode(f"{path} {size} {changed}\n"))
+        key.update(os.fsencode(f"{path} {size} {times}\n"))
     return Stamp(fingerprint.hexdigest()[:16], key.hexdigest(), missing)
-
-
-def _entry(key: str) -> Path:
-    cache_root().mkdir(parents=True, exist_ok=True)
-    return cache_root() / hashlib.sha256(f"{_VERSION} {key}".encode()).hexdigest()[:24]
-
-
-def cached_array(
-    key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Callable[[int], NDArray], label: str
-) -> tuple[NDArray, dict[int, str]]:
-    """The array whose row i is `fill(i)`, and the problem with each row that it could not make (left zero)."""
-    entry = _entry(f"{key} {shape} {np.dtype(dtype)}")
-    array_file, problems_file = entry.with_suffix(".npy"), entry.with_suffix(".json")
-    with FileLock(entry.with_suffix(".lock")):
-        if not (array_file.exists() and problems_file.exists()):
-            write_text(problems_file, json.dumps(_build(array_file, shape, np.dtype(dtype), fill, label)))
-    problems = {int(row): problem for row, problem in json.loads(problems_file.read_bytes()).items()}
-    return np.load(array_file, mmap_mode="r"), problems
-
-
-def _build(
-    path: Path, shape: tuple[int, ...], dtype: np.dtype, fill: Callable[[int], NDArray], label: str
-) -> dict[int, str]:
-    row_bytes = math.prod(shape[1:]) * dtype.itemsize
-    needed, free = shape[0] * row_bytes, shutil.disk_usage(path.parent).free
-    if needed > free:
-        raise DataError(
-            f"The cache needs {needed / 1e9:.1f} GB, but {path.parent} has {free / 1e9:.1f} GB free. "
-            "Set ROADSWEEP_CACHE to a folder on a larger disk, or lower data.height and data.width."
-        )
-    if needed >= 1e6:
-        log.info("Caching %s: %s MB in %s", label, f"{needed / 1e6:,.0f}", path.parent)
-    problems = {}
-
-    def row_data(row: int) -> bytes:
-        try:
-            return np.asarray(fill(row), dtype).tobytes()
-        except DataError as error:
-            problems[row] = error.problem if isinstance(error, ImageError) else str(error)
-            return bytes(row_bytes)
-
-    chunk = max(cpu_count(), _CHUNK_BYTES // row_bytes)
-    # Plain writes, because a full disk under a writable memory map kills the process.
-    with (
-        atomic(path) as scratch,
-        scratch.open("wb") as file,
-        ThreadPoolExecutor(cpu_count()) as pool,
-        tqdm(total=shape[0], desc=label, leave=False, disable=None) as bar,
-    ):
-        np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-        for start in range(0, shape[0], chunk):
-            rows = range(start, min(start + chunk, shape[0]))
-            file.writelines(pool.map(row_data, rows))
-            bar.update(len(rows))
-    return problems
 
 
 def cached_frames(
     paths: Sequence[Path], stamp: Stamp, height: int, width: int, crop: tuple[float, float] = (0, 0)
 ) -> tuple[NDArray[np.uint8], dict[int, str]]:
-    """(n, H, W, 3) frames, cropped and resized, and the problem with each that could not be read."""
-    return cached_array(
-        f"frames {stamp.key} {float(crop[0])} {float(crop[1])}",
-        (len(paths), height, width, 3),
-        np.uint8,
-        lambda row: fit_image(read_image(paths[row]), height, width, crop),
-        f"{len(paths):,} frames",
-    )
+    """(n, H, W, 3) frames, cropped and resized, and the problem with each that could not be read.
+
+    The first decoding of these files also fills their sketches and digests, so ask for those afterwards.
+    """
+    sketched = _array_path(*_sketch_layout(paths, stamp)).with_suffix(".npy").exists()
+    kept = 0 if sketched else len(paths)
+    sketches, digests = np.zeros((kept, *SKETCH_SHAPE), np.uint8), np.zeros((kept, _DIGEST_BYTES), np.uint8)
+    ready = np.zeros(kept, bool)
+
+    def decode(row: int) -> NDArray[np.uint8]:
+        image = read_image(paths[row])
+        if not sketched:
+            sketches[row], digests[row], ready[row] = sketch(image), _digest(paths[row]), True
+        return fit_image(image, height, width, crop)
+
+    key = f"frames {stamp.key} {float(crop[0])} {float(crop[1])}"
+    label = f"{len(paths):,} frames at {height}×{width}"
+    frames = cached_array(key, (len(paths), height, width, 3), np.uint8, decode, label)
+    if ready.any():
+        _sketches(paths, stamp, lambda row: sketches[row] if ready[row] else sketch(read_image(paths[row])))
+        _digests(paths, stamp, lambda row: digests[row] if ready[row] else _digest(paths[row]))
+    return frames
+
+
+def sketch(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A grey (24, 32) thumbnail of a whole (H, W, 3) RGB frame, by which `roadsweep.data.copies` knows it."""
+    return resize_area(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), *SKETCH_SHAPE)
+
+
+def cached_sketches(paths: Sequence[Path], stamp: Stamp) -> NDArray[np.uint8]:
+    """(n, 24, 32): the sketch of each image, uncropped. One that cannot be read is black, and matches nothing."""
+    return _sketches(paths, stamp, lambda row: sketch(read_image(paths[row])))
+
+
+def cached_digests(paths: Sequence[Path], stamp: Stamp) -> NDArray[np.uint8]:
+    """(n, 32): the SHA-256 of each file's bytes, or zeros where it cannot be read."""
+    return _digests(paths, stamp, lambda row: _digest(paths[row]))
+
+
+def content_hash(paths: Sequence[Path], stamp: Stamp) -> str:
+    """16 hex digits that depend on the files' bytes and order alone. Only the first call for a stamp reads them."""
+    return hashlib.sha256(cached_digests(paths, stamp).tobytes()).hexdigest()[:16]
+
+
+def _sketch_layout(paths: Sequence[Path], stamp: Stamp) -> tuple[str, tuple[int, ...], DTypeLike]:
+    return f"sketches {stamp.key}", (len(paths), *SKETCH_SHAPE), np.uint8
+
+
+def _sketches(paths: Sequence[Path], stamp: Stamp, fill: Callable[[int], NDArray]) -> NDArray[np.uint8]:
+    return cached_array(*_sketch_layout(paths, stamp), fill, f"{len(paths):,} sketches")[0]
+
+
+def _digests(paths: Sequence[Path], stamp: Stamp, fill: Callable[[int], NDArray]) -> NDArray[np.uint8]:
+    shape = len(paths), _DIGEST_BYTES
+    return cached_array(f"digests {stamp.key}", shape, np.uint8, fill, f"{len(paths):,} file hashes")[0]
+
+
+def _digest(path: Path) -> NDArray[np.uint8]:
+    try:
+        with path.open("rb") as file:
+            return np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)
+    except OSError as error:
+        raise ImageError(path, f"cannot be read ({error.strerror})") from error
+
+
+def cached_array(
+    key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Callable[[int], NDArray], label: str
+) -> tuple[NDArray, dict[int, str]]:
+    """The read-only array whose row i is `fill(i)`, and the problem with each row that it could not make.
+
+    A row for which `fill` raises a DataError is zero, and is tried again at each opening. A damaged entry is built
+    again. The entry is safe from eviction for as long as the array, or a view of it, lives.
+    """
+    path = _array_path(key, shape, dtype)
+    file = _ArrayFile(path.with_suffix(".npy"), shape, np.dtype(dtype), fill, label)
+    with _locked(path):
+        record = entry_record(path)
+        if "problems" in record and file.is_whole():
+            problems = file.retry([int(row) for row in record["problems"]])
+        else:
+            remove_contents(path)
+            record, problems = {}, file.build()
+        current = {"label": label, "problems": {str(row): problem for row, problem in problems.items()}}
+        if current != record:
+            write_text(path.with_suffix(".json"), json.dumps(current))
+        return file.map(), problems
 
 
 def take(array: NDArray, rows: NDArray) -> NDArray:
@@ -131,13 +194,113 @@ def take(array: NDArray, rows: NDArray) -> NDArray:
 
 
 def cached_folder(key: str, write: Callable[[Path], None]) -> Path:
-    """A folder that `write` fills once."""
-    folder = _entry(key)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
+    """A folder that `write` fills once, and again if one of its files goes missing or is cut."""
+    folder = entry_path(f"{_VERSION} {key}")
+    with _locked(folder):
+        recorded = entry_record(folder).get("sizes")
+        if recorded is None or not folder.is_dir() or not recorded.items() <= _file_sizes(folder).items():
+            remove_contents(folder)
+            make_room(0)
             scratch = folder.with_suffix(".partial")
-            shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
             write(scratch)
             scratch.rename(folder)
+            write_text(folder.with_suffix(".json"), json.dumps({"label": key, "sizes": _file_sizes(folder)}))
+        if folder in _held_folders:
+            _held_folders.pop(folder).close()
+        _held_folders[folder] = open_in_use(folder.with_suffix(".json"))
+    for oldest in list(_held_folders)[:-_HELD_FOLDERS]:
+        _held_folders.pop(oldest).close()
     return folder
+
+
+def _file_sizes(folder: Path) -> dict[str, int]:
+    return {str(file.relative_to(folder)): file.stat().st_size for file in folder.rglob("*") if file.is_file()}
+
+
+def _array_path(key: str, shape: tuple[int, ...], dtype: DTypeLike) -> Path:
+    return entry_path(f"{_VERSION} {key} {shape} {np.dtype(dtype)}")
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Own an entry for the block. Other writers can fill the disk after `make_room` has looked at it."""
+    try:
+        with FileLock(path.with_suffix(".lock")):
+            yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise DataError(
+            f"The cache in {cache_root()} ran out of room ({error.strerror}). Run `roadsweep cache --clear`, "
+            "lower ROADSWEEP_CACHE_GB, or set ROADSWEEP_CACHE to a folder on a larger disk."
+        ) from error
+
+
+class _ArrayFile:
+    """An entry's .npy file. It gets plain writes, because a full disk under a writable map kills the process."""
+
+    def __init__(
+        self, path: Path, shape: tuple[int, ...], dtype: np.dtype, fill: Callable[[int], NDArray], label: str
+    ) -> None:
+        self.path, self.shape, self.dtype, self.fill, self.label = path, shape, dtype, fill, label
+        header = io.BytesIO()
+        np.lib.format.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+        self.header = header.getvalue()
+        self.row_bytes = math.prod(shape[1:]) * dtype.itemsize
+        self.size = len(self.header) + shape[0] * self.row_bytes
+
+    def is_whole(self) -> bool:
+        try:
+            with self.path.open("rb") as file:
+                return file.read(len(self.header)) == self.header and self.path.stat().st_size == self.size
+        except OSError:
+            return False
+
+    def build(self) -> dict[int, str]:
+        make_room(self.size)
+        if self.size >= 1e6:
+            log.info("Caching %s: %s MB in %s", self.label, f"{self.size / 1e6:,.0f}", self.path.parent)
+        with atomic(self.path) as scratch, scratch.open("wb") as file:
+            file.write(self.header)
+            file.truncate(self.size)  # other builders count it in full from now on
+            return self._write_rows(file, range(self.shape[0]))
+
+    def retry(self, rows: list[int]) -> dict[int, str]:
+        """In place: whoever has the array mapped was told that these rows are unusable, and no other row changes."""
+        if not rows:
+            return {}
+        with self.path.open("rb+") as file:
+            problems = self._write_rows(file, rows)
+            file.flush()
+            os.fsync(file.fileno())  # before the record calls them sound
+        return problems
+
+    def map(self) -> NDArray:
+        with open_in_use(self.path) as file:  # the map has its own duplicate of the descriptor, and so the lock
+            return np.memmap(file, self.dtype, "r", len(self.header), self.shape)
+
+    def _write_rows(self, file: BinaryIO, rows: Sequence[int]) -> dict[int, str]:
+        problems = {}
+        chunk = max(cpu_count(), min(_CHUNK_ROWS, _CHUNK_BYTES // self.row_bytes))
+        with (
+            ThreadPoolExecutor(cpu_count()) as pool,
+            tqdm(total=len(rows), desc=self.label, leave=False, disable=None, delay=0.5) as bar,
+        ):
+            for start in range(0, len(rows), chunk):
+                some = rows[start : start + chunk]
+                for row, made in zip(some, pool.map(self._make_row, some), strict=True):
+                    if isinstance(made, str):
+                        problems[row] = made
+                    else:
+                        file.seek(len(self.header) + row * self.row_bytes)
+                        file.write(made)
+                bar.update(len(some))
+        return problems
+
+    def _make_row(self, row: int) -> bytes | str:
+        """The row's bytes, or its problem."""
+        try:
+            return np.asarray(self.fill(row), self.dtype).tobytes()
+        except DataError as error:
+            return error.problem if isinstance(error, ImageError) else str(error)
