@@ -15,14 +15,14 @@ from PIL import Image
 
 from benchmarks.measuring import TRAIN, measure, recordings
 from roadsweep.runs.run import RunFolder
+from roadsweep.runs.targets import build
 from roadsweep.training.composition import composed
-from roadsweep.training.config import open_data
 
 TRIALS = 10
 
 
 def time_cache(overrides: list[str]) -> None:
-    data = open_data(composed(overrides))
+    data = build(composed(overrides), "data")
     start = time.perf_counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         sum(pool.map(lambda path: np.asarray(Image.open(path)).size, data.paths))

@@ -37,13 +37,13 @@ def recordings(depth: bool) -> tuple[Path, list[str]]:
         name, root = ("stereo_folder", "stereo_pairs") if depth else ("udacity", "udacity")
         return Path(samples, root), [f"data={name}", f"data.root={quoted(Path(samples, root))}"]
     if depth:
-        from roadsweep.data.stereo_synthetic import synthetic_pairs
+        from roadsweep.depth.data import synthetic_pairs
 
         left = synthetic_pairs(100)[0].left
         return next(folder for folder in left.parents if folder.name == "left").parent, [
             "data.height=256",
             "data.width=512",
         ]
-    from roadsweep.data.synthetic import road
+    from roadsweep.steering.data import synthetic_road
 
-    return road(1500, 0)[0].frames[0].parent, []
+    return synthetic_road(1500, 0)[0].frames[0].parent, []

@@ -26,12 +26,11 @@ from pathlib import Path
 import pandas as pd
 
 from roadsweep.runs.files import read_table
+from roadsweep.runs.ranking import trial_result
 from roadsweep.runs.run import Status
-from roadsweep.runs.standings import standing_of
 from roadsweep.runs.sweep import Study, SweepFolder
-from roadsweep.search.pruning import PERCENTILES, pruning_rule
-from roadsweep.search.space import Choice, Point, Space
-from roadsweep.search.study import Observation, suggest
+from roadsweep.sweeps.gp.space import Choice, Point, Space
+from roadsweep.sweeps.gp.study import PERCENTILES, Observation, pruning_rule, suggest
 
 N_TRIALS, N_INITIAL = 25, 5
 
@@ -46,7 +45,7 @@ class Recording:
         self._patience = patience or math.inf
         self._cells: defaultdict[str, list[tuple[Status, list[float]]]] = defaultdict(list)
         for trial in sweep.trials:
-            standing = standing_of(folder, trial)
+            standing = trial_result(folder, trial)
             if standing.status == "interrupted":
                 raise SystemExit(f"Cell {trial.number} has not finished. Run: roadsweep resume {folder.path}")
             for run, result in standing.runs:

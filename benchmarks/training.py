@@ -16,9 +16,9 @@ import torch
 
 from benchmarks.measuring import TRAIN, measure, recordings
 from roadsweep.runs.run import RunFolder
-from roadsweep.training.compilation import should_compile
+from roadsweep.runs.targets import build
 from roadsweep.training.composition import composed
-from roadsweep.training.config import open_data
+from roadsweep.training.trainer import should_compile
 
 # name → model, ST-LSTM's widths, and the steps to time on a CPU and on a GPU
 CASES = {
@@ -39,7 +39,7 @@ def one_round(case: str) -> dict[str, float]:
     root, overrides = recordings(depth=model.startswith("vgg"))
     overrides += [f"model={model}", *(f"model.maps{layer}={maps}" for layer, maps in enumerate(widths, 1))]
     config, steps = composed(overrides), counts[torch.cuda.is_available()]
-    compiled = should_compile(config, open_data(config).samples("train"))
+    compiled = should_compile(config, build(config, "data").samples("train"))
 
     plain = measure("-m", "benchmarks.baseline", model, root, *(("--maps", *widths) if widths else ()))
     with tempfile.TemporaryDirectory() as folder:

@@ -7,7 +7,9 @@ defaults:
   - loss: mse
   - augment: none
   - schedule: constant
-  - model: pilotnet # a depth model also changes the four defaults above
+  - optimizer: adamw
+  - callbacks: none
+  - model: pilotnet # a model brings its task, which may change the defaults above
   - experiment: null
   - debug: null
 
@@ -17,11 +19,12 @@ retrain: false # train on training + validation and keep the final weights
 patience: null # stop after this many validations without a better score
 measure_latency: false # add model/latency_ms: one input on one CPU core
 
-optimizer:
-  _target_: torch.optim.AdamW # without weight decay, this is Adam
-  lr: 0.001
-  weight_decay: 0.0
-  fused: true # one kernel for all weights
+monitor: null # the validation metric that chooses checkpoints and winners; null is the task's own
+minimize: [] # metrics from your own `self.log` that are to choose, by which way is better
+maximize: []
+
+init_from: null # start from the weights of this run, sweep or checkpoint
+accept_code: false # go on although your own code was edited since the work began
 
 compile: auto # compile the element-wise parts: auto (when the run is long enough), true or false
 cuda_graph: auto # replay each step as a CUDA graph: auto (for roadsweep's own networks), true or false
@@ -42,6 +45,8 @@ trainer:
   limit_val_batches: null # likewise; the final validation scores then cover only these
   check_val_every_n_epoch: 1
   enable_progress_bar: true
+
+path_settings: [] # a task's settings, besides data.root, that name files; they are made absolute, and may move
 
 # Labels for names and reports.
 model_name: ${hydra:runtime.choices.model}

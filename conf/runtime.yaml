@@ -7,7 +7,7 @@ hydra:
   # Hydra would write these before we can check that the folder holds the same work.
   output_subdir: null
   job_logging: {version: 1, disable_existing_loggers: false, root: null, handlers: null}
-  hydra_logging: {root: {level: WARNING}}
+  hydra_logging: {root: null} # leaves Python's logging as it is
   help:
     template: |
       Train one run, or a sweep with -m. Settings are KEY=VALUE.
@@ -22,6 +22,7 @@ hydra:
         model=       pilotnet (default), jnet, st_lstm, motion_net, resnet_steering
         data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv
         augment=     none (default), mirror, mirror_light
+        loss=        mse (default), l1, huber
         experiment=  steering_paper, steering_best, steering_single_frame;
                      with -m: st_lstm_bo, acquisition_study, st_lstm_nas
       Depth
@@ -31,12 +32,15 @@ hydra:
         loss=        stereo (default), hinted
         experiment=  depth_paper, depth_best; with -m: depth_grid, depth_bo
       Both
-        logger=          wandb (default; offline until logger.mode=online), csv
+        logger=          wandb (default; offline until logger.mode=online), csv, tensorboard
+        optimizer=       adamw (default), adam, sgd, rmsprop
+        callbacks=       none (default), lr_monitor
         schedule=        constant, halving, cosine
         debug=           one_batch, overfit, profile
         hydra/sweeper=   basic (a grid), gp (a search)
         hydra/launcher=  basic, joblib, submitit_slurm
         seed, optimizer.lr, trainer.max_epochs, data.batch_size, data.height, data.width
+        monitor=METRIC chooses checkpoints and winners; init_from=RUN starts from trained weights
         hydra.run.dir=DIR or hydra.sweep.dir=DIR: where the work goes, or continues
 
       --cfg job prints every setting, --config-dir DIR adds your own configs, and --hydra-help

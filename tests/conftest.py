@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    for name in ("ROADSWEEP_CACHE", "WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
+    for name in ("ROADSWEEP_CACHE", "XDG_STATE_HOME", "WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
         os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
 
 

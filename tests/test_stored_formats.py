@@ -9,9 +9,9 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from roadsweep import networks
-from roadsweep.commands.evaluate import evaluate
+from roadsweep.inference.evaluate import evaluate
 from roadsweep.reports.build import build_report
-from roadsweep.runs.files import read_record, read_table
+from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
 from tests.training.runs import command, curves
 
@@ -25,7 +25,7 @@ def stored(request, tmp_path):
 
 
 def test_a_checkpoint_gives_its_stored_scores(stored):
-    scores = read_record(evaluate(stored / "run", [f"data.root={stored / 'drive'}"]) / "evaluation.json")["metrics"]
+    scores = evaluate(stored / "run", [f"data.root={stored / 'drive'}"]).metrics
     assert scores["test/mse"] == pytest.approx(RunFolder(stored / "run").read().metrics["test/mse"], rel=1e-3)
 
 

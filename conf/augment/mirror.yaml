@@ -1,4 +1,4 @@
 # Steering: mirror half the windows.
-_target_: roadsweep.tasks.augment.Chain
+_target_: roadsweep.training.augment.Chain
 mirror:
-  _target_: roadsweep.tasks.augment.MirrorDrive
+  _target_: roadsweep.steering.module.MirrorDrive

@@ -2,4 +2,4 @@
 defaults: [mirror, _self_]
 
 light:
-  _target_: roadsweep.tasks.augment.Relight
+  _target_: roadsweep.training.augment.Relight

@@ -1,2 +1,2 @@
 # Frames as they were recorded.
-_target_: roadsweep.tasks.augment.Chain
+_target_: roadsweep.training.augment.Chain

@@ -2,5 +2,5 @@
 defaults: [stereo, _self_]
 
 zoom:
-  _target_: roadsweep.tasks.augment.ZoomPair
+  _target_: roadsweep.depth.module.ZoomPair
   most: 1.2 # the largest magnification

@@ -1,5 +1,5 @@
 # Settings that all steering data shares. A format's own file adds `name` and its reader, `source`.
-_target_: roadsweep.data.steering.SteeringData
+_target_: roadsweep.steering.data.SteeringData
 root: ??? # one drive, or a folder of drives
 synthetic: false # true for generated data: results then say so, and it takes no root
 

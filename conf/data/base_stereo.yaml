@@ -1,5 +1,5 @@
 # What every stereo data set shares. docs/stereo-data.md explains the layouts and the scoring.
-_target_: roadsweep.data.stereo.StereoData
+_target_: roadsweep.depth.data.StereoData
 
 name: ??? # a label for runs and reports, which each format's own file sets
 root: ??? # the folder of the training pairs

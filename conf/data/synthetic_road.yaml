@@ -6,6 +6,6 @@ synthetic: true
 root: null
 
 source:
-  _target_: roadsweep.data.synthetic.road
+  _target_: roadsweep.steering.data.synthetic_road
   frames: 1500 # at 20 a second
   seed: 0 # of the road, which stays the same when the run's seed changes

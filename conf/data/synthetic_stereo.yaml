@@ -8,5 +8,5 @@ height: 64
 width: 128
 
 source:
-  _target_: roadsweep.data.stereo_synthetic.synthetic_pairs
+  _target_: roadsweep.depth.data.synthetic_pairs
   pairs: 100 # for training and validation, in clips of 10

@@ -1,2 +1,2 @@
 # The learning rate never changes.
-_target_: roadsweep.tasks.schedules.Constant
+_target_: roadsweep.training.budget.Constant

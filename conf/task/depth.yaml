@@ -6,9 +6,9 @@ defaults:
   - override /augment: stereo
   - override /schedule: halving
 
-task_name: depth
 task:
-  _target_: roadsweep.tasks.depth.DepthTask
+  _target_: roadsweep.depth.DepthTask
+path_settings: [data.eval_root, data.eval_list, data.source.pair_list]
 optimizer:
   lr: 0.0001
 trainer:

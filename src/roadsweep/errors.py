@@ -1,6 +1,8 @@
-"""Mistakes that the user can mend. The command line prints them without a traceback."""
+"""Mistakes that the user can mend, and being told to stop. The command line prints these without a traceback."""
 
 import importlib.util
+import signal
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -21,6 +23,14 @@ class ShapeError(UserError):
 
 class FolderError(UserError):
     """A run or sweep folder is missing, in use, or holds other work."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the work, which is saved. `folder`, if it is known, is what `resume` continues."""
+
+    def __init__(self, number: int = signal.SIGINT, folder: Path | None = None) -> None:
+        super().__init__(number, folder)
+        self.number, self.folder = number, folder
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -13,18 +13,18 @@ sizes = given(st.integers(1, 60), st.integers(1, 12), st.integers(1, 4))
 
 def numbered(count):
     frames = np.arange(count + 1, dtype=np.uint8).repeat(3).reshape(-1, 1, 1, 3)
-    return Samples(frames, np.arange(count)[:, None] + np.arange(2), np.arange(count, dtype=np.float32))
+    return Samples(frames, np.arange(count)[:, None] + np.arange(2), {"number": np.arange(count, dtype=np.float32)})
 
 
 def order(batches):
-    return [batch.indices.tolist() for batch in batches]
+    return [batch["index"].tolist() for batch in batches]
 
 
 @pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
 def test_frames_and_targets_belong_together(device):
     for batch in ShuffledBatches(numbered(20), 6, torch.device(device), 0, lambda: (0, 0)):
-        assert batch.targets.tolist() == batch.indices.tolist()
-        assert batch.frames[:, :, 0, 0, 0].tolist() == [[index, index + 1] for index in batch.indices]
+        assert batch["number"].tolist() == batch["index"].tolist()
+        assert batch["frames"][:, :, 0, 0, 0].tolist() == [[index, index + 1] for index in batch["index"].tolist()]
 
 
 @sizes

@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 from roadsweep.runs.files import write_table
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.sweep import Study, Sweep, SweepFolder, Trial
+from roadsweep.runs.targets import build_task
 
 SPACE = {
     **{f"model.maps{layer}": "choice(4,8,10,16)" for layer in (1, 2, 3, 4)},
@@ -100,6 +101,9 @@ def _store(folder, task, monitor, config, metrics, fields):
         write_table(folder.curves_file, pd.DataFrame({"epoch": epochs, monitor: curve}))
     usual = {"name": folder.path.name, "status": "complete", "metrics": metrics, "epochs": 15}
     usual["data"] = {"fingerprint": "road", "synthetic": True}
+    config["task"] = {"_target_": f"roadsweep.{task}.{task.capitalize()}Task"}
+    config["path_settings"] = ["data.eval_root"] * (task == "depth")
+    usual["comparability"] = build_task(config["task"]).comparability_key(config["data"], (usual | fields)["data"])
     folder.write(RunResult(task=task, monitor=monitor, seed=config["seed"], config=config, **usual | fields))
     return folder
 

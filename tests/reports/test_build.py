@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
+from roadsweep.depth.report import depth_blocks
 from roadsweep.reports.build import build_report
 from roadsweep.reports.contests import contests_of
-from roadsweep.reports.depth import depth_blocks
 from roadsweep.reports.page import Note
 from roadsweep.reports.sources import read_sources
 from roadsweep.reports.standings import pareto_front
-from roadsweep.reports.steering import steering_blocks
 from roadsweep.runs.run import RunFolder
+from roadsweep.steering.report import steering_blocks
 from tests.reports.synthetic import depth_grid, grid, search, steering_run, write_frames
 
 

@@ -6,7 +6,7 @@ from roadsweep.errors import FolderError
 from roadsweep.reports.candidates import distinct
 from roadsweep.reports.contests import contests_of, title_of
 from roadsweep.reports.sources import read_sources
-from roadsweep.runs.lock import locked
+from roadsweep.runs.files import locked
 from tests.reports.synthetic import depth_run, grid, search, steering_run
 
 
@@ -43,7 +43,7 @@ def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
         ({"data.root": "/b"}, "two", ["data.root=/a", "data.root=/b"]),
         ({"data.max_rows": 9}, "two", ["data.max_rows=null", "data.max_rows=9"]),
         ({}, "two", ["fingerprint=one", "fingerprint=two"]),
-        ({"data.root": "/moved", "data.laser_cap_m": 50}, "one", ["data.laser_cap_m=null", "data.laser_cap_m=50"]),
+        ({"data.root": "/moved", "data.whole_drives": "b"}, "one", ["data.whole_drives=null", "data.whole_drives=b"]),
     ],
 )
 def test_groups_on_one_format_are_titled_by_what_parts_them(tmp_path, second, fingerprint, told):
@@ -56,7 +56,7 @@ def test_groups_on_one_format_are_titled_by_what_parts_them(tmp_path, second, fi
 
 def test_the_accelerator_and_the_datas_place_make_no_other_candidate(tmp_path):
     for seed, (accelerator, place) in enumerate([("cpu", "/here"), ("auto", "/there")]):
-        steering_run(tmp_path / str(seed), 0.1, {"trainer.accelerator": accelerator, "data.eval_list": place}, seed)
+        steering_run(tmp_path / str(seed), 0.1, {"trainer.accelerator": accelerator, "data.root": place}, seed)
     (source,) = read_sources([tmp_path])
     assert [len(each.runs) for each in source.candidates] == [2]
 

@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 from roadsweep.errors import FolderError
-from roadsweep.runs.files import atomic, read_record, read_table, write_table, write_text
-from roadsweep.runs.lock import is_live, locked
+from roadsweep.runs.files import atomic, is_live, locked, read_record, read_table, write_table, write_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from roadsweep.runs.files import read_table
-from roadsweep.sweeps.pool import take_seat
+from roadsweep.sweeps.launching import take_seat
 from tests.sweeps.commands import GP, ROOT, command, finish, results, start, sweep, trials, wait_for, workers
 
 needs_slurm = pytest.mark.skipif(

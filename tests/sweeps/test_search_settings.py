@@ -27,9 +27,6 @@ def test_pruning_is_on_unless_turned_off_or_there_are_several_objectives():
 @pytest.mark.parametrize(
     "change",
     [
-        {"objectives": "test/mse"},
-        {"objectives": "val/abs_rel"},
-        {"limits": {"test/mse": 0.1}},
         {"limits": {"model/parameters": "many"}},
         {"limits": 5},
         {"acquisition": "ucb"},
@@ -42,4 +39,4 @@ def test_pruning_is_on_unless_turned_off_or_there_are_several_objectives():
 )
 def test_a_bad_setting_is_named(change):
     with pytest.raises(ConfigError, match=next(iter(change))):
-        settings(**change).check_metrics("steering")
+        settings(**change)

@@ -1,9 +1,9 @@
 import pytest
 
 from roadsweep.errors import ConfigError
-from roadsweep.search.space import Choice, Condition, Interval
+from roadsweep.sweeps.gp.space import Choice, Condition, Interval
 from roadsweep.sweeps.request import Request
-from roadsweep.sweeps.search_space import space_of
+from roadsweep.sweeps.search_settings import space_of
 
 WHEN = {"maps3": "layers >= 3"}
 

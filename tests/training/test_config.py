@@ -2,13 +2,14 @@ import pytest
 
 from roadsweep.errors import ConfigError
 from roadsweep.runs.settings import differences
-from roadsweep.training.composition import composed, config_dir
+from roadsweep.runs.targets import shipped_configs
+from roadsweep.training.composition import composed
 
 STEERING = ["sullychen", "udacity", "udacity_sim", "donkey", "synthetic_road"]
 DEPTH = ["kitti", "stereo_folder", "synthetic_stereo"]
 
 
-@pytest.mark.parametrize("experiment", sorted(path.stem for path in (config_dir() / "experiment").iterdir()))
+@pytest.mark.parametrize("experiment", sorted(path.stem for path in (shipped_configs() / "experiment").iterdir()))
 def test_each_preset_takes_any_data_of_its_task(experiment):
     for name in DEPTH if experiment.startswith("depth") else STEERING:
         root = [] if name.startswith("synthetic") else ["data.root=."]

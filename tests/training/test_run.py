@@ -7,12 +7,12 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
+from roadsweep.cli.summary import closing_summary
 from roadsweep.errors import ConfigError, FolderError, ShapeError
+from roadsweep.inference.model import load_model
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
-from roadsweep.training.checkpoint import load_model
-from roadsweep.training.summary import closing_summary
-from roadsweep.training.trial import TrialContext
+from roadsweep.training.run import TrialContext
 from tests.formats import recordings
 from tests.sweeps.commands import snapshot
 from tests.training.runs import EVENTFUL, TINY, TINY_DEPTH, curves, outcome, run
@@ -28,7 +28,7 @@ def test_every_network_learns_the_synthetic_road(tmp_path, model):
 def test_a_run_folder_holds_what_repeats_and_checks_it(tmp_path):
     result, folder = run(tmp_path, *EVENTFUL, "seed=7"), RunFolder(tmp_path)
     stored = json.loads(folder.result_file.read_text())
-    assert (stored["format"], stored["status"], stored["seed"]) == (1, "complete", 7)
+    assert (stored["format"], stored["status"], stored["seed"]) == (2, "complete", 7)
     assert stored["samples"] == {"train": 160, "val": 40, "test": 50}
     assert stored["versions"]["torch"].startswith(torch.__version__.split("+")[0])
     assert stored["train_samples_per_second"] > 0

@@ -13,8 +13,8 @@ study_seeds: null # a list gives a study for each; null is the training seed
 pruner: quartile # quartile, median or none: how well a trial must keep up with the complete ones
 pruner_warmup: 2 # validations that are never pruned
 
-objectives: null # null is the task's validation error; several give a Pareto front: [val/mse, model/latency_ms]
-limits: null # upper bounds that the winner keeps: {model/parameters: 50000}
+objectives: null # null is the monitored metric; several give a Pareto front: [val/mse, model/latency_ms]
+limits: null # the worst values that the winner may have: {model/parameters: 50000}
 
 train_default: true # also train the config with nothing swept, for the report to compare with
 retrain: false # train the winner again on training + validation, and test it once

@@ -13,18 +13,22 @@ class _Shell(Sweeper, ABC):
         """The settings are read from the config that `setup` brings."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        self._setting = hydra_context, task_function, config
+        self._context, self._master = hydra_context, config
 
 
 class GridSweeper(_Shell):
-    def sweep(self, arguments: list[str]) -> None:
-        from roadsweep.sweeps import start
+    """`hydra/sweeper=basic`."""
 
-        start.grid(*self._setting, arguments)
+    def sweep(self, arguments: list[str]) -> Any:
+        from roadsweep.sweeps.grid import run_grid
+
+        return run_grid(self._context, self._master, arguments)
 
 
 class GpSweeper(_Shell):
-    def sweep(self, arguments: list[str]) -> None:
-        from roadsweep.sweeps import start
+    """`hydra/sweeper=gp`."""
 
-        start.search(*self._setting, arguments)
+    def sweep(self, arguments: list[str]) -> Any:
+        from roadsweep.sweeps.search import run_search
+
+        return run_search(self._context, self._master, arguments)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,10 +15,9 @@ _DEVICE_SHARE = 0.25  # of a GPU's free memory that the data may take, leaving r
 _UPLOAD_ROWS = 1024
 
 
-class Batch(NamedTuple):
-    frames: Tensor  # (N, frames in each, H, W, 3) uint8
-    targets: Tensor
-    indices: NDArray[np.intp]  # of the samples in their split
+# `frames`: (N, frames in each, H, W, 3) uint8. Each of the samples' columns: (N, ...).
+# `index`: (N,), the samples' places in their split, which stays on the CPU.
+Batch = dict[str, Tensor]
 
 
 def limited(batches: int, limit: float | None) -> int:
@@ -34,13 +32,15 @@ class _Gatherer:
 
     def __init__(self, samples: Samples, device: torch.device) -> None:
         self.samples, self.device = samples, device
-        self.resident: tuple[Tensor, Tensor, Tensor] | None = None
+        self.resident: dict[str, Tensor] = {}  # the split's frames and columns, on the GPU
         if device.type == "cuda":
             used, rows = np.unique(samples.rows, return_inverse=True)
-            size = len(used) * samples.frames[0].nbytes + samples.targets.nbytes
+            size = len(used) * samples.frames[0].nbytes + sum(column.nbytes for column in samples.columns.values())
             if size < _DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]:
-                targets = self._upload(samples.targets, np.arange(len(samples)))
-                self.resident = self._upload(samples.frames, used), self._move(rows), targets
+                every_row = np.arange(len(samples))
+                self.resident = {name: self._upload(column, every_row) for name, column in samples.columns.items()}
+                self.resident["frames"] = self._upload(samples.frames, used)
+                self.resident_rows = self._move(rows)
 
     def _move(self, array: NDArray) -> Tensor:
         tensor = torch.from_numpy(array)
@@ -55,15 +55,21 @@ class _Gatherer:
         return whole
 
     def __call__(self, batches: Sequence[NDArray[np.intp]]) -> Iterator[Batch]:
-        if self.resident is None:
-            for indices in batches:
-                frames = take(self.samples.frames, self.samples.rows[indices])
-                yield Batch(self._move(frames), self._move(take(self.samples.targets, indices)), indices)
-            return
-        all_frames, rows, targets = self.resident
-        chosen, sizes = self._move(np.concatenate(batches)), [len(indices) for indices in batches]
-        for indices, own, its_rows in zip(batches, chosen.split(sizes), rows[chosen].split(sizes), strict=True):
-            yield Batch(all_frames[its_rows], targets[own], indices)
+        return self._from_device(batches) if self.resident else map(self._from_cache, batches)
+
+    def _from_cache(self, indices: NDArray[np.intp]) -> Batch:
+        frames = take(self.samples.frames, self.samples.rows[indices])
+        columns = {name: self._move(take(column, indices)) for name, column in self.samples.columns.items()}
+        return {"frames": self._move(frames), **columns, "index": torch.from_numpy(indices)}
+
+    def _from_device(self, batches: Sequence[NDArray[np.intp]]) -> Iterator[Batch]:
+        """A whole epoch's indices go to the GPU at once, so that no step waits for a copy."""
+        chosen = self._move(np.concatenate(batches))
+        sizes = [len(indices) for indices in batches]
+        on_device = zip(chosen.split(sizes), self.resident_rows[chosen].split(sizes), strict=True)
+        for indices, (places, frame_rows) in zip(batches, on_device, strict=True):
+            columns = {name: self.resident[name][places] for name in self.samples.columns}
+            yield {"frames": self.resident["frames"][frame_rows], **columns, "index": torch.from_numpy(indices)}
 
 
 class ShuffledBatches:
@@ -93,7 +99,9 @@ class ShuffledBatches:
     def __iter__(self) -> Iterator[Batch]:
         epoch, done = self.position()
         order = np.random.default_rng([self.seed, epoch]).permutation(self.count)
-        yield from self.gather(list(np.resize(order, (len(self), self.world_size, self.batch_size))[done:, self.rank]))
+        steps = np.resize(order, (len(self), self.world_size, self.batch_size))  # repeats the start to fill the end
+        remaining = steps[done:, self.rank]
+        yield from self.gather(list(remaining))
 
 
 class OrderedBatches:

@@ -5,17 +5,13 @@ from pathlib import Path
 
 from roadsweep.reports.candidates import Candidate, distinct
 from roadsweep.reports.contests import contests_of, title_of
-from roadsweep.reports.depth import depth_blocks
 from roadsweep.reports.margins import margins_of
 from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
 from roadsweep.reports.standings import standings_blocks, unfinished_blocks
-from roadsweep.reports.steering import steering_blocks
 from roadsweep.reports.tables import counted
 from roadsweep.reports.verdict import progress, verdict_of
-
-_TASK_BLOCKS = {"steering": steering_blocks, "depth": depth_blocks}
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ def build_report(folders: list[Path], out: Path) -> Report:
             verdict.append(f"{title}.")
         margins = margins_of(contest) if contest.ranking else []
         verdict += verdict_of(contest, margins)
-        blocks = standings_blocks(contest, margins) + _TASK_BLOCKS[contest.result.task](contest)
+        blocks = standings_blocks(contest, margins) + (contest.task.report_blocks(contest) if contest.task else [])
         sections.append(Section(title, blocks))
     verdict += _shortfall(candidates, any_scored=bool(contests))
     sections += [Section(f"Search: {source.name}", search_blocks(source)) for source in sources]

@@ -8,14 +8,16 @@ from statistics import stdev
 from typing import Any, TypeVar
 
 from roadsweep.reports.tables import as_text
-from roadsweep.runs.lock import is_live
+from roadsweep.runs.files import is_live
+from roadsweep.runs.ranking import TrialResult
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.settings import essential_settings
-from roadsweep.runs.standings import Standing
 from roadsweep.runs.sweep import Sweep, Trial
 
 # These repeat or measure the same model, or only echo another setting.
 _NOT_OF_THE_RECIPE = {"seed", "test", "measure_latency", "data.frames", "model.height", "model.width"}
+
+_SHORTCUTS = ("trainer.limit_train_batches", "trainer.max_time", "trainer.max_steps")
 
 T = TypeVar("T")
 
@@ -25,7 +27,7 @@ class Candidate:
     """One config, with its runs: one for each seed."""
 
     label: str
-    standing: Standing
+    standing: TrialResult
     sweep: Sweep
     folder: Path | None  # of its sweep; loose runs have none
 
@@ -88,3 +90,13 @@ def recipe_of(config: dict[str, Any]) -> dict[str, Any]:
 
 def describe(params: dict[str, Any]) -> str:
     return ", ".join(f"{key}={'null' if value is None else as_text(value)}" for key, value in params.items())
+
+
+def follows_protocol(candidate: Candidate, experiments: tuple[str, ...], protocol: dict[str, Any]) -> bool:
+    """Whether a candidate is one of these experiments, with a paper's settings and no shortened training."""
+    settings = recipe_of(candidate.result.config)
+    return (
+        settings.get("experiment_name") in experiments
+        and all(settings.get(key) == value for key, value in protocol.items())
+        and all(settings.get(key) in (None, -1) for key in _SHORTCUTS)
+    )

@@ -6,12 +6,13 @@ from typing import Any
 
 from roadsweep.reports.candidates import Candidate, describe, distinct, grouped, recipe_of
 from roadsweep.reports.sources import Source
-from roadsweep.runs.footing import footing_on_test, footing_on_validation
+from roadsweep.runs.ranking import comparability_keys
 from roadsweep.runs.run import RunResult
-from roadsweep.runs.settings import PATH_KEYS, flattened
+from roadsweep.runs.settings import flattened, path_settings
+from roadsweep.runs.targets import stored_task
+from roadsweep.task import Task
 
 _FINALISTS = 5  # with the default config, one for each colour
-_ORIGIN_KEYS = (*PATH_KEYS, "data.max_rows")  # these say more about other data than its fingerprint does
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Contest:
     @property
     def result(self) -> RunResult:
         return (self.entrants or self.retrained)[0].result
+
+    @cached_property
+    def task(self) -> Task | None:
+        """None if its code is not trusted, or cannot be imported from here."""
+        return stored_task(self.result.config["task"])
 
     @property
     def subject(self) -> str:
@@ -67,12 +73,12 @@ def contests_of(sources: list[Source]) -> list[Contest]:
     eligible = {candidate for source in sources for candidate in source.ranking()}
     scored = distinct(each for source in sources for each in source.candidates if each.status in ("complete", "pruned"))
     contests = []
-    for same_test in grouped(scored, lambda each: footing_on_test(each.result)):
+    for same_test in grouped(scored, lambda each: comparability_keys([each.result], "test")[0]):
         retrained = [each for each in same_test if each.is_retrained]
         validated = [each for each in same_test if not each.is_retrained]
         if not validated:
             contests.append(Contest([], [], retrained))
-        for entrants in grouped(validated, lambda each: (footing_on_validation(each.result), each.objective)):
+        for entrants in grouped(validated, lambda each: (comparability_keys([each.result], "val")[0], each.objective)):
             ranking = [each for each in entrants if each in eligible]
             ranking.sort(key=lambda each: each.metrics[each.objective])
             contests.append(Contest(entrants, ranking, retrained))
@@ -90,13 +96,15 @@ def title_of(contest: Contest, contests: list[Contest]) -> str:
 
 def _facts(contest: Contest) -> dict[str, Any]:
     settings = dict(flattened(contest.result.config))
-    origin = {key: settings.get(key) for key in _ORIGIN_KEYS}
-    return origin | dict(footing_on_validation(contest.result), objective=contest.objective)
+    origin = {
+        key: settings.get(key) for key in (*path_settings(contest.result.config), "data.max_rows") if key != "init_from"
+    }
+    return origin | dict(comparability_keys([contest.result], "val")[0], objective=contest.objective)
 
 
 def _first_difference(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     same_data = own["fingerprint"] == other["fingerprint"]  # which may have moved
     for name, value in own.items():
-        if value != other[name] and not (same_data and name in _ORIGIN_KEYS):
+        if value != other[name] and not (same_data and name.endswith(("root", "list", "max_rows"))):
             return {name: value}
     return {}

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from roadsweep.errors import DataError
 from roadsweep.formats.faults import Fault
 from roadsweep.reports.inspection_damage import DamageScan
 from roadsweep.reports.page import Note, Section, write_page
@@ -21,6 +22,7 @@ class Inspection:
     listed_faults: Sequence[Fault]  # those that opening the data found
     scan: DamageScan
     sections: list[Section]
+    refusals: Sequence[DataError] = ()  # what training would raise, apart from the faults
 
     @property
     def faults(self) -> list[Fault]:

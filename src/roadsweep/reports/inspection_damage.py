@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from joblib import cpu_count
 
-from roadsweep.data.spread import spread
+from roadsweep.data.samples import spread
 from roadsweep.formats.faults import Fault
 from roadsweep.formats.images import ImageError, read_image
 

@@ -10,7 +10,7 @@ from roadsweep.reports.candidates import Candidate
 from roadsweep.reports.contests import Contest
 from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval
 from roadsweep.runs.files import read_table
-from roadsweep.runs.run import RunFolder, constant_of, on_test
+from roadsweep.task import MetricName, Task, constant_of, mean_sample_scores, on_test
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,6 @@ class Margin:
 ONE_SEED = "with one seed, the luck of training is unknown"
 
 
-def sample_errors(run: RunFolder, task: str, metric: str) -> pd.DataFrame:
-    """A row for each frame or scene, in time order: what it is (`clip`, `sample`), `error`, and the `constant`'s."""
-    split, name = metric.split("/")
-    rows = read_table(run.predictions_file(split))
-    if task == "steering":
-        angle = rows["angle_rad"]
-        # Frames are known by name and label, since a recording may have moved between runs.
-        sample = rows["frame"].str.replace(r".*[/\\]", "", regex=True) + angle.map(" {:.5f}".format)
-        error, constant = (rows["predicted_rad"] - angle) ** 2, (rows["constant_rad"] - angle) ** 2
-        return pd.DataFrame({"clip": "", "sample": sample, "error": error, "constant": constant})
-    own, fixed = (rows[rows["post_processing"] == kind].reset_index() for kind in ("none", "constant"))
-    return pd.DataFrame({"clip": own["clip"], "sample": own["scene"], "error": own[name], "constant": fixed[name]})
-
-
 def same_samples(tables: list[pd.DataFrame]) -> bool:
     return all(table["sample"].equals(tables[0]["sample"]) for table in tables)
 
@@ -62,7 +48,7 @@ def margins_of(contest: Contest) -> list[Margin]:
         margins.append(_margin(contest, f"the default config ({default.label})", [winner, default], tried - 1))
     elif others:
         margins.append(_margin(contest, f"the runner-up ({others[0].label})", [winner, others[0]], comb(tried, 2)))
-    baseline = "a constant angle" if winner.result.task == "steering" else "a fixed disparity for each image row"
+    baseline = contest.task.baseline if contest.task else "a constant"
     return [*margins, _margin(contest, f"the trivial baseline ({baseline})", [winner], tried)]
 
 
@@ -73,7 +59,7 @@ def _margin(contest: Contest, rival: str, parties: list[Candidate], chances: int
         metric, scored, chances = on_test(metric), tested, 1
     ours = scored[0].metrics[metric]
     theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
-    judged = _judge(scored, metric, LEVEL / chances)
+    judged = _judge(contest.task, scored, metric, LEVEL / chances)
     interval, obstacle = (None, judged) if isinstance(judged, str) else (judged, None)
     return Margin(rival, parties, metric, scored is not parties, ours, theirs, chances, interval, obstacle)
 
@@ -85,18 +71,24 @@ def _tested(contest: Contest, parties: list[Candidate], metric: str) -> list[Can
     return max(groups, key=lambda group: min(len(each.runs) for each in group), default=[])
 
 
-def _judge(scored: list[Candidate], metric: str, level: float) -> tuple[float, float] | str:
+def _judge(task: Task | None, scored: list[Candidate], metric: str, level: float) -> tuple[float, float] | str:
     """The gain's interval, or why there can be none."""
+    name, sample_scores = MetricName.parse(metric), task.sample_scores if task else mean_sample_scores
     if any(len(each.runs) < 2 for each in scored):
         return ONE_SEED
-    if not all(run.predictions_file(metric.split("/")[0]).exists() for each in scored for run in each.runs):
+    if not all(run.predictions_file(name.split).exists() for each in scored for run in each.runs):
         return "a run's predictions folder is missing"
-    tables = [[sample_errors(run, each.result.task, metric) for run in each.runs] for each in scored]
+    tables: list[list[pd.DataFrame]] = [
+        [sample_scores(read_table(run.predictions_file(name.split)), name.metric) for run in each.runs]
+        for each in scored
+    ]
+    if any(table is None for seeds in tables for table in seeds):
+        return f"{metric} is not a mean over samples"
     first = tables[0][0]
     if not same_samples([table for seeds in tables for table in seeds]):
         return "the two were not scored on the same frames and labels, so their scores do not compare"
     if len(first) < FEWEST_BLOCKS:
         return f"only {len(first)} samples were scored"
-    errors = [np.stack([table["error"] for table in seeds]) for seeds in tables]
+    errors = [np.stack([table["score"] for table in seeds]) for seeds in tables]
     theirs = errors[1] if len(errors) > 1 else first["constant"].to_numpy()[None]
     return gain_interval(errors[0], theirs, pd.factorize(first["clip"], use_na_sentinel=False)[0], level)

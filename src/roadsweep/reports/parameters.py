@@ -57,7 +57,7 @@ def _scale(trials: list[Candidate], key: str, expression: str) -> _Scale:
 
 
 def _importance(scales: dict[str, _Scale], scores: np.ndarray) -> Picture:
-    from roadsweep.search.importance import importances  # only searches pay for importing Optuna
+    from roadsweep.reports.importance import importances  # only searches pay for importing Optuna
 
     good = max(0.1, _FEWEST_GOOD_TRIALS / len(scores))
     continuous = {key for key, scale in scales.items() if scale.continuous}

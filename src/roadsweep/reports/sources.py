@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from roadsweep.errors import FolderError
 from roadsweep.reports.candidates import Candidate, describe, grouped, recipe_of
-from roadsweep.runs.footing import footing_on_test
+from roadsweep.runs.ranking import comparability_keys, ranked, trial_result
 from roadsweep.runs.run import RunFolder, RunResult
-from roadsweep.runs.standings import ranked, standing_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
 _AS_TYPED = {"model_name": "model", "experiment_name": "experiment"}
@@ -35,7 +36,7 @@ def read_sources(folders: list[Path]) -> list[Source]:
     sweeps = [(folder, folder.read()) for folder in found if isinstance(folder, SweepFolder)]
     in_sweeps = {run for folder, sweep in sweeps for trial in sweep.trials for run in folder.runs_of(trial)}
     loose = [(run, run.read()) for run in found if isinstance(run, RunFolder) and run not in in_sweeps]
-    by_data = grouped(loose, lambda pair: footing_on_test(pair[1]))
+    by_data = grouped(loose, lambda pair: comparability_keys([pair[1]], "test")[0])
     several = len(sweeps) + bool(loose) > 1
     root = Path(os.path.commonpath([stored.path.parent for stored in found]))
     sources = [_sweep_source(folder, sweep, folder.path.relative_to(root), several) for folder, sweep in sweeps]
@@ -66,7 +67,7 @@ def _sweep_source(folder: SweepFolder, sweep: Sweep, name: Path, among_others: b
             words = "winner, retrained" if trial.role == "retrained" else "untuned"
         return f"{name}: {words}" if words and among_others else words or str(name)
 
-    candidates = [Candidate(label(trial), standing_of(folder, trial), sweep, folder.path) for trial in sweep.trials]
+    candidates = [Candidate(label(trial), trial_result(folder, trial), sweep, folder.path) for trial in sweep.trials]
     return Source(str(name), sweep, candidates)
 
 
@@ -82,7 +83,7 @@ def _loose_source(runs: list[tuple[RunFolder, RunResult]]) -> Source:
         trial = Trial(len(sweep.trials), params, list(one_a_seed.values()))
         sweep.trials.append(trial)
         label = describe(params) or (result.name if len(same) == 1 else result.config["model_name"])
-        candidates.append(Candidate(label, standing_of(SweepFolder(Path()), trial), sweep, None))
+        candidates.append(Candidate(label, trial_result(SweepFolder(Path()), trial), sweep, None))
     return Source(sweep.name, sweep, candidates)
 
 
@@ -94,3 +95,16 @@ def _peculiar(own: dict[str, Any], recipes: list[dict[str, Any]]) -> dict[str, A
         for key, value in own.items()
         if any(other.get(key) != value for other in (kin if key.startswith("model.") else recipes))
     }
+
+
+def runs_table(folders: list[Path]) -> pd.DataFrame:
+    """A row for each run that has started, in these folders."""
+    rows = {}
+    for source in read_sources(folders):
+        for candidate in source.candidates:
+            trial = candidate.trial
+            for run, result in candidate.standing.runs:
+                place = {"name": result.name, "trial": trial.number, "role": trial.role, "status": result.status}
+                cost = {"epochs": result.epochs, "seconds": result.seconds, "path": str(run.path)}
+                rows[run] = place | {"seed": result.seed} | trial.params | result.metrics | cost
+    return pd.DataFrame(rows.values())

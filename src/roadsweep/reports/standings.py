@@ -15,7 +15,7 @@ from roadsweep.reports.margins import Margin
 from roadsweep.reports.page import Block
 from roadsweep.reports.tables import Table
 from roadsweep.runs.files import read_table
-from roadsweep.runs.run import constant_of, on_test
+from roadsweep.task import constant_of, on_test
 
 _LEADERS_SHOWN = 17  # the constant and a 4 × 4 grid
 _FAINT_CURVES = 40

@@ -96,11 +96,8 @@ def _caveats(contest: Contest) -> list[Block]:
     if contest.result.data.get("synthetic"):
         notes.append("The data is synthetic. These scores say nothing about real roads.")
     shown = contest.finalists + contest.retrained
-    if any(each.result.config["model"].get("frames", 1) > 1 for each in shown):
-        notes.append(
-            "A model that sees several frames can read off how the car is already turning, "
-            "so its low offline error does not show that it can drive."
-        )
+    if contest.task:
+        notes += contest.task.caveats([each.result for each in shown])
     everyone = dict.fromkeys(contest.complete + contest.entrants + contest.retrained)  # the winner's come first
     warnings = Counter(warning for each in everyone for _, run in each.standing.runs for warning in run.warnings)
     notes += [f"{counted(runs, 'run')} warned: {warning}" for warning, runs in warnings.items()][:_WARNINGS_SHOWN]

@@ -1,21 +1,29 @@
-"""Writes that leave either the old file or the whole new one, whenever the process dies."""
+"""Files in a run's or a sweep's folder: atomic writes, records, tables, and the lock that gives it one owner."""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filelock import FileLock, Timeout
+
 from roadsweep.errors import FolderError
+from roadsweep.migration import FORMAT, READABLE_FORMATS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1  # of everything stored in run and sweep folders
+_LOCK_NAME = ".lock"
+_GRACE_SECONDS = 1  # outlasts a report that is only checking whether the folder is live
 
 # Spreadsheets evaluate a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+class DamagedRecordError(FolderError):
+    """A stored JSON file is cut short or garbled."""
 
 
 @contextmanager
@@ -33,6 +41,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Replace a file with UTF-8 text, atomically."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
@@ -42,14 +51,17 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format": FORMAT, **record}, indent=2, allow_nan=False) + "\n")
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path, migrate: Callable[[dict[str, Any], int], dict[str, Any]] | None = None) -> dict[str, Any]:
+    """A stored JSON object. `migrate` is handed it and its format version."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except ValueError as error:
-        raise FolderError(f"{path} is damaged ({error}). Restore it from a copy, or use another folder.") from error
-    if record.pop("format", None) != FORMAT:
-        raise FolderError(f"{path} is not in format {FORMAT}. If a newer roadsweep wrote it, upgrade.")
-    return record
+        message = f"{path} is damaged ({error}). Restore it from a copy, or use another folder."
+        raise DamagedRecordError(message) from error
+    stored_format = record.pop("format", None)
+    if stored_format not in READABLE_FORMATS:
+        raise FolderError(f"{path} is not in a format up to {FORMAT}. If a newer roadsweep wrote it, upgrade.")
+    return migrate(record, stored_format) if migrate else record
 
 
 def as_text_cell(value: Any) -> Any:
@@ -58,6 +70,7 @@ def as_text_cell(value: Any) -> Any:
 
 
 def write_table(path: Path, table: "pd.DataFrame") -> None:
+    """Store a table as CSV, atomically, with its text kept as text."""
     safe = table.rename(columns=as_text_cell)
     for column in safe.select_dtypes(exclude="number"):
         safe[column] = safe[column].map(as_text_cell)
@@ -65,9 +78,41 @@ def write_table(path: Path, table: "pd.DataFrame") -> None:
 
 
 def read_table(path: Path) -> "pd.DataFrame":
+    """The table that `write_table` stored."""
     import pandas as pd  # half a second that `--help` and config errors should not pay
 
     table = pd.read_csv(path, keep_default_na=False, na_values=[""])
     for column in table.select_dtypes(exclude="number"):
         table[column] = table[column].map(lambda cell: cell.removeprefix("'") if isinstance(cell, str) else cell)
     return table
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Own `folder` for the block. If it is taken, refuse, or with `wait` queue for it.
+
+    The system releases the lock when its holder dies.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK_NAME)
+    try:
+        lock.acquire(timeout=-1 if wait else _GRACE_SECONDS)
+    except Timeout:
+        raise FolderError(f"Another process is working in {folder}. Wait for it, or use another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_live(folder: Path) -> bool:
+    """Whether a process is working in `folder` now."""
+    if not (folder / _LOCK_NAME).exists():
+        return False
+    try:
+        with FileLock(folder / _LOCK_NAME, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a read-only copy
+        return False

@@ -1,25 +1,30 @@
-"""A run's folder and its `result.json`."""
+"""A run's folder, its `result.json`, and whether a command may continue the work in it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
+
+from omegaconf import OmegaConf
 
 from roadsweep.errors import FolderError
-from roadsweep.runs.files import read_record, write_record
+from roadsweep.migration import migrated_config, migrated_result
+from roadsweep.runs.files import DamagedRecordError, read_record, write_record
+from roadsweep.runs.settings import Config, differences
 
 # A run is stored as `interrupted` from its start, so that this stays true after kill -9.
 Status = Literal["complete", "pruned", "diverged", "failed", "interrupted"]
 
-POST_PROCESSINGS = ("none", "flip", "edge_guided")  # of disparities; each has test metrics of its own
-
 
 @dataclass
 class RunResult:
+    """What `result.json` holds. It is enough to rank the run without importing its task."""
+
     name: str
-    task: str  # "steering" or "depth"
-    monitor: str  # the validation metric that chooses checkpoints and winners; lower is better
+    task: str  # its name
+    monitor: str  # the validation metric that chooses checkpoints and winners
     seed: int
-    config: dict[str, Any]  # resolved
+    config: Config
     status: Status = "interrupted"
     cause: str | None = None  # why the run is not complete
     samples: dict[str, int] = field(default_factory=dict)  # by split
@@ -29,42 +34,37 @@ class RunResult:
     best_epoch: int | None = None  # of the scored weights, counted from 1
     seconds: float = 0.0
     train_samples_per_second: float | None = None
-    data: dict[str, Any] = field(default_factory=dict)  # fingerprint, synthetic, and what was scored against
+    data: dict[str, Any] = field(default_factory=dict)  # the data's description, with its fingerprint
     versions: dict[str, str] = field(default_factory=dict)
     wandb_id: str | None = None
+    maximized: list[str] = field(default_factory=list)  # the metrics of which more is better
+    comparability: dict[str, Any] = field(default_factory=dict)  # the task's comparability key
+    code: dict[str, str] = field(default_factory=dict)  # a hash of each of the user's modules that the config names
 
     @property
     def finished(self) -> bool:
+        """Whether the run has ended, well or badly."""
         return self.status != "interrupted"
 
-
-def metric_name(split: str, method: str, metric: str) -> str:
-    """Such as `test/flip/abs_rel`. `method` is one of `POST_PROCESSINGS`, or "constant" for the trivial baseline."""
-    infix = {"none": "", "constant": "constant_"}.get(method, f"{method}/")
-    return f"{split}/{infix}{metric}"
-
-
-def constant_of(name: str) -> str:
-    """The trivial baseline's name for a metric: `val/mse` → `val/constant_mse`, also for `test/flip/abs_rel`."""
-    split, *_, metric = name.split("/")
-    return metric_name(split, "constant", metric)
-
-
-def on_test(name: str) -> str:
-    """A validation metric's name on the test split: `val/mse` → `test/mse`."""
-    return name.replace("val/", "test/")
+    def cost(self, name: str, value: float) -> float:
+        """A metric's value, negated if need be so that lower is better."""
+        return -value if name in self.maximized else value
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Where a run's files are."""
+
     path: Path
 
     @property
     def result_file(self) -> Path:
+        """The stored `RunResult`."""
         return self.path / "result.json"
 
     @property
     def config_file(self) -> Path:
+        """The resolved config, which can be trained as it is."""
         return self.path / "config.yaml"
 
     @property
@@ -74,10 +74,12 @@ class RunFolder:
 
     @property
     def best_checkpoint(self) -> Path:
+        """The weights that are scored."""
         return self.path / "checkpoints" / "best.ckpt"
 
     @property
     def last_checkpoint(self) -> Path:
+        """All that continuing takes."""
         return self.path / "checkpoints" / "last.ckpt"
 
     @property
@@ -85,24 +87,66 @@ class RunFolder:
         """A failed run's traceback."""
         return self.path / "error.txt"
 
+    @property
+    def signature_file(self) -> Path:
+        """Thumbnails of some training images, by which `evaluate` knows a copy of them."""
+        return self.path / "training_signature.npy"
+
     def preview_file(self, step: int) -> Path:
+        """The scorer's picture of how training was going at a step."""
         return self.path / "previews" / f"step_{step:07d}.jpg"
 
     def predictions_file(self, split: str) -> Path:
-        """A row for each scored frame (steering), or for each scene and post-processing (depth)."""
+        """The scorer's table of a split's samples."""
         return self.path / "predictions" / f"{split}.csv"
 
     def examples_file(self, split: str) -> Path:
-        """Depth only: a few images with their disparities, for the report's pictures."""
+        """A few inputs with their outputs, if the scorer keeps any for the report's pictures."""
         return self.path / "predictions" / f"{split}_examples.npz"
 
     def exists(self) -> bool:
+        """Whether a run has started here."""
         return self.result_file.is_file()
 
     def read(self) -> RunResult:
+        """The stored result. A damaged one reads as interrupted, and continuing the run writes it again."""
         if not self.exists():
             raise FolderError(f"{self.path} has no result.json. Give a run's folder, such as one under outputs/.")
-        return RunResult(**read_record(self.result_file))
+        try:
+            return RunResult(**read_record(self.result_file, migrated_result))
+        except DamagedRecordError:
+            if not self.config_file.is_file():
+                raise
+        config = migrated_config(self._plain_config())
+        cause = "result.json is damaged; resuming restores it"
+        return RunResult(self.path.name, "", config["monitor"], config["seed"], config, cause=cause)
 
     def write(self, result: RunResult) -> None:
+        """Store the result, atomically."""
         write_record(self.result_file, asdict(result))
+
+    def _plain_config(self) -> Config:
+        return cast(Config, OmegaConf.to_container(OmegaConf.load(self.config_file), resolve=True))
+
+
+def data_changes(stored: dict[str, Any], identity: dict[str, str]) -> list[str]:
+    """How data differs from its stored description. Format 1 has no `content`, only names, sizes and labels."""
+    for key, value in identity.items():
+        if stored.get(key, value) != value:
+            return [f"data fingerprint (the files or labels have changed): {stored[key]} → {value}"]
+    return []
+
+
+def changes_since(stored: RunResult, config: Config, identity: dict[str, str]) -> list[str]:
+    """How a config and its data differ from a stored run's. A changed setting may be why the data differs."""
+    return differences(stored.config, config) or data_changes(stored.data, identity)
+
+
+def other_work_error(folder: Path, kind: Literal["run", "sweep"], changes: Sequence[str]) -> FolderError:
+    """The refusal to mix new work with a folder's."""
+    listed = "".join(f"\n  {change}" for change in changes)
+    return FolderError(
+        f"{folder} holds a different {kind}:{listed}\n"
+        f"`roadsweep resume` continues it with the settings that it began with. "
+        f"For new work, use another hydra.{kind}.dir."
+    )

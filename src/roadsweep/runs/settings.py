@@ -1,14 +1,22 @@
 """A resolved config by the keys that users type, and which of them bear on a run's result."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-PATH_KEYS = ("data.root", "data.eval_root", "data.eval_list", "data.source.pair_list")
+Config = dict[str, Any]  # plain values, with nothing left to interpolate
+
+PATH_SETTINGS = ("data.root", "init_from")  # a task's YAML lists its others under `path_settings`
+
 # Changing these does not change what a run computes.
-_INCIDENTAL = ("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator")
+_INCIDENTAL = (
+    *("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator"),
+    *("accept_code", "path_settings"),
+)
 
 
-def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted key."""
     for key, value in config.items():
         if isinstance(value, dict):
             yield from flattened(value, f"{prefix}{key}.")
@@ -16,14 +24,28 @@ def flattened(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def essential_settings(config: dict[str, Any]) -> dict[str, Any]:
+def escaped(setting: Any) -> Any:
+    """Plain values in the form that OmegaConf gives back unchanged: `${…}` in a folder's name stays text."""
+    if isinstance(setting, dict):
+        return {key: escaped(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return [escaped(item) for item in setting]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", setting) if isinstance(setting, str) else setting
+
+
+def path_settings(config: Mapping[str, Any]) -> list[str]:
+    """The dotted keys that hold a file or a folder."""
+    return [*PATH_SETTINGS, *config.get("path_settings", ())]
+
+
+def essential_settings(config: Config) -> dict[str, Any]:
     """Those that bear on the result. The data's place is blanked, since its fingerprint stands for it."""
     settings = {key: value for key, value in flattened(config) if not key.startswith(_INCIDENTAL)}
-    places = [settings[key] for key in PATH_KEYS if settings.get(key)]
+    places = [settings[key] for key in path_settings(config) if key.startswith("data.") and settings.get(key)]
     return {key: "a path" if value in places else value for key, value in settings.items()}
 
 
-def differences(stored: dict[str, Any], new: dict[str, Any]) -> list[str]:
+def differences(stored: Config, new: Config) -> list[str]:
     """A line for each essential setting in which two configs differ."""
     before, after = essential_settings(stored), essential_settings(new)
     return [

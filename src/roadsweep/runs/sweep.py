@@ -23,11 +23,14 @@ class Trial:
 
     @property
     def label(self) -> str:
+        """Such as `lcb-s0 #7`."""
         return f"{self.study} #{self.number}" if self.study else f"#{self.number}"
 
 
 @dataclass
 class Study:
+    """One sequence of suggestions within a search."""
+
     name: str
     acquisition: str
     seed: int
@@ -36,18 +39,34 @@ class Study:
 
 @dataclass
 class Sweep:
+    """What `sweep.json` holds."""
+
     name: str  # also the W&B group
     kind: Literal["grid", "gp"]
     overrides: list[str]  # the command line's settings that every trial shares, without `seed`
     seeds: list[int]
-    objectives: list[str]  # metric names, all minimised; the first ranks the trials
-    limits: dict[str, float] = field(default_factory=dict)  # upper bounds, by metric name, that a winner keeps
+    objectives: list[str]  # metric names; the first ranks the trials
+    limits: dict[str, float] = field(default_factory=dict)  # by metric name, the worst values that a winner may have
     space: dict[str, str] = field(default_factory=dict)  # override key → its sweep expression
     studies: list[Study] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     conditions: dict[str, str] = field(default_factory=dict)  # override key → when it matters: "model.layers >= 3"
     pruner: str | None = None
     pruner_warmup: int = 0  # validations that are never pruned
+    maximized: list[str] = field(default_factory=list)  # the objectives and limited metrics of which more is better
+    code: dict[str, str] = field(default_factory=dict)  # a hash of each of the user's modules that the trials use
+    known_failures: list[str] = field(default_factory=list)  # causes that the user has seen, and resumed after
+
+    def cost(self, name: str, value: float) -> float:
+        """A metric's value, negated if need be so that lower is better."""
+        return -value if name in self.maximized else value
+
+    def keeps_limits(self, metrics: dict[str, float]) -> bool:
+        """Whether every limited metric was measured, and is no worse than its bound."""
+        return all(
+            name in metrics and self.cost(name, metrics[name]) <= self.cost(name, bound)
+            for name, bound in self.limits.items()
+        )
 
     def may_prune(self, trial: Trial) -> bool:
         """Starting trials run to their end: they set the standard, and studies share them."""
@@ -57,18 +76,23 @@ class Sweep:
 
 @dataclass(frozen=True)
 class SweepFolder:
+    """Where a sweep's files are."""
+
     path: Path
 
     @property
     def sweep_file(self) -> Path:
+        """The stored `Sweep`."""
         return self.path / "sweep.json"
 
     @property
     def trials_file(self) -> Path:
+        """A row for each trial that has started."""
         return self.path / "trials.csv"
 
     @property
     def best_file(self) -> Path:
+        """The winner's whole config."""
         return self.path / "best.yaml"
 
     @property
@@ -77,16 +101,20 @@ class SweepFolder:
         return self.path / "journal.log"
 
     def exists(self) -> bool:
+        """Whether a sweep has started here."""
         return self.sweep_file.is_file()
 
     def runs_of(self, trial: Trial) -> list[RunFolder]:
+        """One folder for each seed."""
         return [RunFolder(self.path / run) for run in trial.runs]
 
     def read(self) -> Sweep:
+        """The stored sweep."""
         record = read_record(self.sweep_file)
         record["studies"] = [Study(**study) for study in record["studies"]]
         record["trials"] = [Trial(**trial) for trial in record["trials"]]
         return Sweep(**record)
 
     def write(self, sweep: Sweep) -> None:
+        """Store the sweep, atomically."""
         write_record(self.sweep_file, asdict(sweep))

@@ -11,53 +11,80 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from roadsweep.errors import ConfigError, FolderError, UserError
-from roadsweep.runs.command import remember
-from roadsweep.runs.continuing import changes_since, other_work_error
-from roadsweep.runs.lock import is_live, locked
-from roadsweep.runs.run import RunFolder, RunResult
+from roadsweep.errors import ConfigError, FolderError, Interrupted, UserError
+from roadsweep.runs.code import edited_code_error, edited_modules, module_hashes
+from roadsweep.runs.files import is_live, locked
+from roadsweep.runs.run import RunFolder, RunResult, changes_since, other_work_error
+from roadsweep.runs.settings import Config, escaped
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
-from roadsweep.sweeps.launching import JobLost, Launcher
-from roadsweep.sweeps.progress import Progress
+from roadsweep.runs.targets import build, build_task, targets_in
+from roadsweep.sweeps.jobs import Check
+from roadsweep.sweeps.launching import JobLost, Launcher, stopping_gracefully
+from roadsweep.sweeps.progress import Progress, write_trials
 from roadsweep.sweeps.request import Request, as_override
-from roadsweep.sweeps.trials_table import write_trials
-from roadsweep.training.config import Config, open_data, resolve
+from roadsweep.training.composition import STORED_CONFIGS, Loader, Snapshot, hydra_values_of
+from roadsweep.training.config import is_maximized, resolve
 
 log = logging.getLogger(__name__)
 
 
+def sweeper_settings(master: DictConfig) -> Any:
+    """The `hydra.sweeper` section as plain values."""
+    return OmegaConf.to_container(master.hydra.sweeper, resolve=True)
+
+
+@contextmanager
+def driving(
+    context: HydraContext, master: DictConfig, arguments: Sequence[str], n_jobs: int | None = None
+) -> Iterator["Driver"]:
+    """A driver for the sweep that Hydra hands to its sweeper. No worker outlives the block."""
+    snapshot = context.config_loader
+    if not isinstance(snapshot, Snapshot):
+        raise ConfigError("roadsweep's sweepers work only through `train.py`, `roadsweep train` and roadsweep.sweep.")
+    if any(line.lstrip("+").startswith("hydra.sweep.subdir=") for line in master.hydra.overrides.hydra):
+        raise ConfigError("A sweep names its runs' folders itself. Leave out hydra.sweep.subdir.")
+    if any(line.startswith("hydra.run.dir=") for line in master.hydra.overrides.hydra):
+        raise ConfigError("hydra.run.dir is for a single run. A sweep's folder is hydra.sweep.dir.")
+    request = Request.parse(sweeper_settings(master).get("params") or {}, arguments, snapshot)
+    with hydra_values_of(master):
+        folder = SweepFolder(Path(master.hydra.sweep.dir).resolve())
+    # Jobs are composed from the folder's own YAML files, which other machines can see and the user does not edit.
+    for_jobs = HydraContext(Loader(folder.path / STORED_CONFIGS), context.callbacks)
+    with stopping_gracefully(), Launcher(for_jobs, master, n_jobs) as launcher:
+        yield Driver(snapshot, master, folder, launcher, request)
+
+
 class Driver:
-    def __init__(self, context: HydraContext, master: DictConfig, launcher: Launcher, request: Request) -> None:
-        if any(line.lstrip("+").startswith("hydra.sweep.subdir=") for line in master.hydra.overrides.hydra):
-            raise ConfigError("A sweep names its runs' folders itself. Leave out hydra.sweep.subdir.")
-        if any(line.startswith("hydra.run.dir=") for line in master.hydra.overrides.hydra):
-            raise ConfigError("hydra.run.dir is for a single run. A sweep's folder is hydra.sweep.dir.")
-        self.master, self.launcher, self.request = master, launcher, request
-        self.folder = SweepFolder(Path(master.hydra.sweep.dir).resolve())
-        if RunFolder(self.folder.path).exists():
-            raise FolderError(f"{self.folder.path} holds a single run. Use another hydra.sweep.dir.")
+    """`stored` is the sweep that the folder holds, if it has any work to keep."""
+
+    def __init__(
+        self, snapshot: Snapshot, master: DictConfig, folder: SweepFolder, launcher: Launcher, request: Request
+    ) -> None:
+        self.snapshot, self.master, self.request = snapshot, master, request
+        self.folder, self.launcher = folder, launcher
+        if RunFolder(folder.path).exists():
+            raise FolderError(f"{folder.path} holds a single run. Use another hydra.sweep.dir.")
         self._found = self._read()
         trials = self._found.trials if self._found else []
-        self._begun = [run for trial in trials for run in self.folder.runs_of(trial) if run.exists()]
+        self._begun = list(dict.fromkeys(run for trial in trials for run in folder.runs_of(trial) if run.exists()))
         # If every run failed before saving anything there is nothing to protect: a mended command starts afresh.
         worked = any(run.last_checkpoint.exists() or run.read().status != "failed" for run in self._begun)
         self.stored = self._found if worked else None
-        self.loader = context.config_loader
-        self._fingerprints: dict[str, str] = {}
+        self._expected: list[tuple[Mapping[str, Any], Config]] = []
+        self._opened: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}
 
     def compose(self, params: Mapping[str, Any], extra: Sequence[str] = ()) -> DictConfig:
-        cfg = self.loader.load_sweep_config(self.master, [*self.request.overrides(params), *extra])
-        HydraConfig.instance().set_config(cfg)  # which its ${hydra:…} values are read from
-        return cfg
+        """A trial's config as Hydra has it, with nothing interpolated yet."""
+        return self.snapshot.load_sweep_config(self.master, [*self.request.overrides(params), *extra])
 
     def config_of(self, params: Mapping[str, Any], extra: Sequence[str] = ()) -> Config:
         """A trial's checked config."""
-        config = resolve(self.compose(params, extra))
+        with hydra_values_of(cfg := self.compose(params, extra)):
+            config = resolve(cfg)
         if config["trainer"].get("devices", 1) != 1 or config["trainer"].get("num_nodes", 1) != 1:
             raise ConfigError(
                 "A trial trains on one device. Leave out trainer.devices and trainer.num_nodes, "
@@ -72,21 +99,27 @@ class Driver:
         except (HydraException, ConfigError):
             return None
 
-    def fingerprint(self, config: Config) -> str:
-        """Of the config's data, which is opened once however many trials share it."""
-        key = json.dumps(config["data"], sort_keys=True)
-        if key not in self._fingerprints:
-            self._fingerprints[key] = open_data(config).fingerprint
-        return self._fingerprints[key]
+    def expect(self, params: Mapping[str, Any], config: Config) -> None:
+        """Note a config that the sweep may train. Its data is opened now, and its parts are tried before any trial."""
+        self._open_data(config)
+        self._expected.append((params, config))
+
+    def maximized(self, names: Sequence[str], config: Config) -> list[str]:
+        """Those of the metrics of which more is better. One that cannot choose a winner is refused."""
+        task = build_task(config["task"])
+        return [name for name in dict.fromkeys(names) if is_maximized(name, config, task)]
 
     def first_result(self, trial: Trial) -> RunResult | None:
+        """That of the trial's first run to have started."""
         return next((run.read() for run in self.folder.runs_of(trial) if run.exists()), None)
 
     def changes(self, stored: RunResult, config: Config) -> list[str]:
         """How `config` and its data differ from a stored run's, whatever their seeds."""
-        return changes_since(stored, config | {"seed": stored.seed}, self.fingerprint(config))
+        identity, _ = self._open_data(config)
+        return changes_since(stored, config | {"seed": stored.seed}, identity)
 
     def refusal(self, changes: Sequence[str]) -> FolderError:
+        """The error for a command that does not continue the folder's sweep."""
         return other_work_error(self.folder.path, "sweep", changes)
 
     def name(self, config: Config, kind: str) -> str:
@@ -96,23 +129,31 @@ class Driver:
 
     @contextmanager
     def working_on(self, sweep: Sweep, total: int) -> Iterator[Progress]:
-        """Take the folder. Nothing is written before this."""
-        resume = f"Finished trials are kept. To carry on: {shlex.join(['roadsweep', 'resume', str(self.folder.path)])}"
+        """Make the last checks, and take the folder. Nothing is written before this."""
+        configs = [config for _, config in self._expected]
+        sweep.code = module_hashes(set(targets_in(configs)))
+        edited = edited_modules(self.stored.code, sweep.code) if self.stored else []
+        if edited and not configs[0]["accept_code"]:
+            raise edited_code_error(self.folder.path, edited, "accept_code=true")
+        if not is_live(self.folder.path):  # else the refusal below need not wait for this
+            self.launcher.check(Check([(config, self._open_data(config)[1]) for config in configs]))
+
         with locked(self.folder.path):
             if self._read() != self._found:
                 raise FolderError(f"Another process has just worked in {self.folder.path}. Run the command again.")
             try:
-                if not self.stored:
-                    for run in self._begun:
-                        run.result_file.unlink(missing_ok=True)
-                remember(self.folder.path)
+                self._reopen_runs(sweep)
+                self.snapshot.remember(self.folder.path)
+                for params, _ in self._expected:
+                    self._store_configs(params)
                 self.folder.write(sweep)
                 yield Progress(self.folder, sweep, total, self.launcher.share_machine(self.folder.path))
             except (OSError, JobLost) as error:
-                raise UserError(f"The sweep was interrupted: {error}\n{resume}") from error
-            except SystemExit:
-                log.warning(f"Interrupted. {resume}")
-                raise
+                resume = shlex.join(["roadsweep", "resume", str(self.folder.path)])
+                message = f"The sweep was interrupted: {error}\nFinished trials are kept. To carry on: {resume}"
+                raise UserError(message) from error
+            except Interrupted as interruption:
+                raise Interrupted(interruption.number, self.folder.path) from None
 
     def train(
         self, sweep: Sweep, progress: Progress, extra: Callable[[Trial], Sequence[str]], batch_size: int | None = None
@@ -121,21 +162,50 @@ class Driver:
         if self.launcher.sequential:
             batch_size = 1  # each trial's line then comes before the next one's progress bar
         self.folder.write(sweep)
-        write_trials(self.folder, sweep, progress.standings())
+        write_trials(self.folder, sweep, progress.results())
         while due := {run: trial for trial in sweep.trials for run in progress.due(trial)}:
             # A Slurm job outlives the driver that sent it.
             idle = list(islice((run for run in due if not is_live(self.folder.path / run)), batch_size))
+            for run in idle:
+                self._store_configs(due[run].params)
             with progress.watching():
                 if idle:
                     self.launcher.launch([[*self._job(sweep, due[run], run), *extra(due[run])] for run in idle])
                 else:
                     time.sleep(1)
 
+    def _reopen_runs(self, sweep: Sweep) -> None:
+        """Give failed runs another try, since their cause may be gone, and note an edit that the user has accepted."""
+        known = list(self._found.known_failures) if self._found else []
+        for run in self._begun:
+            result = run.read()
+            failed, edited = result.status == "failed", edited_modules(result.code, sweep.code)
+            if failed:
+                known.append(str(result.cause))
+                result.status = "interrupted"
+            result.code |= {module: sweep.code[module] for module in edited}
+            if not self.stored:
+                run.result_file.unlink()
+            elif failed or edited:
+                run.write(result)
+        sweep.known_failures = list(dict.fromkeys(known))
+
+    def _store_configs(self, params: Mapping[str, Any]) -> None:
+        self.snapshot.store(self.folder.path, [*self.master.hydra.overrides.hydra, *self.request.overrides(params)])
+
+    def _open_data(self, config: Config) -> tuple[dict[str, str], dict[str, Any]]:
+        """The identity and the preprocessing of a config's data, which is opened once however many trials share it."""
+        key = json.dumps(config["data"], sort_keys=True)
+        if key not in self._opened:
+            data = build(config, "data")
+            self._opened[key] = data.identity(), data.preprocessing()
+        return self._opened[key]
+
     def _job(self, sweep: Sweep, trial: Trial, run: str) -> list[str]:
         return [
             *self.request.overrides(trial.params),
             f"seed={sweep.seeds[trial.runs.index(run)]}",
-            f"hydra.sweep.dir={as_override(str(self.folder.path))}",
+            f"hydra.sweep.dir={as_override(escaped(str(self.folder.path)))}",
             f"hydra.sweep.subdir={as_override(run)}",
         ]
 

@@ -4,17 +4,21 @@ import itertools
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from hydra.types import HydraContext
+from omegaconf import DictConfig
 
 from roadsweep.errors import ConfigError
 from roadsweep.runs.run import RunResult
-from roadsweep.runs.settings import differences
-from roadsweep.runs.sweep import Sweep, Trial
-from roadsweep.sweeps.driver import Driver
+from roadsweep.runs.settings import Config, differences
+from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
+from roadsweep.sweeps.driver import Driver, driving
 from roadsweep.sweeps.request import MAX_VALUES, values_of
 from roadsweep.sweeps.summary import close
-from roadsweep.training.config import Config, monitor_of
 
 _MAX_NAME_LENGTH = 80
 
@@ -26,16 +30,23 @@ class _Cell:
     stored: Trial | None = None  # the folder's trial with this config
 
 
-def run_grid(driver: Driver, max_batch_size: int | None) -> None:
+def run_grid(context: HydraContext, master: DictConfig, arguments: Sequence[str]) -> SweepFolder:
+    """What `hydra/sweeper=basic` does."""
+    with driving(context, master, arguments) as driver:
+        _run(driver, master.hydra.sweeper.get("max_batch_size"))
+        return driver.folder
+
+
+def _run(driver: Driver, max_batch_size: int | None) -> None:
     if max_batch_size is not None and max_batch_size < 1:
         raise ConfigError(f"hydra.sweeper.max_batch_size is at least 1, or null, not {max_batch_size}.")
     cells = _cells(driver)
     first = cells[0].config
-    monitors = {monitor_of(cell.config) for cell in cells}
+    monitors = {cell.config["monitor"] for cell in cells}
     if len(monitors) > 1:
-        raise ConfigError(f"These cells are scored by {' and '.join(sorted(monitors))}. Run a sweep for each task.")
+        raise ConfigError(f"These cells are scored by {' and '.join(sorted(monitors))}. Run a sweep for each.")
     for cell in cells:
-        driver.fingerprint(cell.config)  # opens its data, which may be at fault
+        driver.expect(cell.params, cell.config)
 
     seeds = driver.request.seeds or [first["seed"]]
     if driver.stored:
@@ -47,12 +58,13 @@ def run_grid(driver: Driver, max_batch_size: int | None) -> None:
         overrides=driver.request.shared,
         seeds=seeds,
         objectives=[*monitors],
+        maximized=driver.maximized([*monitors], first),
         space=driver.request.expressions,
         trials=_trials(cells, seeds, driver.default_config()),
     )
     with driver.working_on(sweep, total=len(cells)) as progress:
         driver.train(sweep, progress, extra=lambda _: (), batch_size=max_batch_size)
-        close(driver, sweep, progress.standings())
+        close(driver, sweep, progress.results())
 
 
 def _cells(driver: Driver) -> list[_Cell]:
@@ -104,5 +116,10 @@ def _trials(cells: list[_Cell], seeds: list[int], default: Config | None) -> lis
 
 def _stem(number: int, params: dict[str, Any]) -> str:
     """Such as `003-model_jnet-lr_0.001`: safe in a path, a shell and a Hydra override."""
-    words = [f"{number:03d}", *(f"{key.rpartition('.')[2]}_{value}" for key, value in params.items())]
+    words = [f"{number:03d}"]
+    for key, value in params.items():
+        *groups, name = key.split(".")
+        if name == "_target_":  # `loss._target_=torch.nn.L1Loss` reads as `loss_L1Loss`
+            name, value = groups[-1], str(value).rpartition(".")[2]
+        words.append(f"{name}_{Path(value).name if str(value).startswith('/') else value}")
     return re.sub(r"[^\w.-]+", "_", "-".join(words), flags=re.ASCII)[:_MAX_NAME_LENGTH]

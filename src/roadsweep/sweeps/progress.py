@@ -1,4 +1,4 @@
-"""How far a sweep has come, read from its runs' folders as they finish."""
+"""How far a sweep has come, read from its runs' folders as they finish: lines on the console, and `trials.csv`."""
 
 import logging
 import math
@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from roadsweep.runs.files import read_table
-from roadsweep.runs.run import on_test
-from roadsweep.runs.standings import Standing, standing_of, winner_of
+from roadsweep.runs.files import read_table, write_table
+from roadsweep.runs.ranking import TrialResult, trial_result, winner_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.sweeps.request import shown
-from roadsweep.sweeps.trials_table import write_trials
+from roadsweep.task import on_test
 from roadsweep.training.console import duration
 
 log = logging.getLogger(__name__)
@@ -22,37 +22,41 @@ _LONG_RUN_SECONDS = 30  # a first run that has trained this long is not waited f
 
 
 class Progress:
+    """The trials' results, kept current while their runs train."""
+
     def __init__(self, folder: SweepFolder, sweep: Sweep, total: int, width: int) -> None:
         """`total` is the number of trials that the sweep is to have, and `width` of runs side by side."""
         self._folder, self._sweep, self._total, self.width = folder, sweep, total, width
-        self._standings: dict[tuple[str, str | None, int], Standing] = {}
+        self._results: dict[tuple[str, str | None, int], TrialResult] = {}
         self._kept = self._count_settled()
         self._start, self._estimated = time.monotonic(), False
         kept = f", of which {self._kept} had finished" if self._kept else ""
         log.info(f"Sweep of {total} trial{'s' * (total != 1)} in {folder.path}{kept}")
 
-    def standing(self, trial: Trial) -> Standing:
+    def result_of(self, trial: Trial) -> TrialResult:
         """As of the last refresh."""
-        if _identity(trial) not in self._standings:
-            self._standings[_identity(trial)] = standing_of(self._folder, trial)
-        return self._standings[_identity(trial)]
+        if _identity(trial) not in self._results:
+            self._results[_identity(trial)] = trial_result(self._folder, trial)
+        return self._results[_identity(trial)]
 
-    def standings(self) -> list[Standing]:
-        return [self.standing(trial) for trial in self._sweep.trials]
+    def results(self) -> list[TrialResult]:
+        """Of every trial, as of the last refresh."""
+        return [self.result_of(trial) for trial in self._sweep.trials]
 
     def due(self, trial: Trial) -> list[str]:
         """The trial's runs that should train next."""
-        statuses = {run.path: result.status for run, result in self.standing(trial).runs}
+        statuses = {run.path: result.status for run, result in self.result_of(trial).runs}
         status_of = {run: statuses.get(self._folder.path / run, "interrupted") for run in trial.runs}
         # Where a trial can be pruned, its other seeds wait for the first, and are saved unless that completes.
         undecided = self._sweep.may_prune(trial) and status_of[trial.runs[0]] != "complete"
         return [run for run in trial.runs[: 1 if undecided else None] if status_of[run] == "interrupted"]
 
     def refresh(self) -> None:
+        """Read the unfinished trials again, and announce those that have ended."""
         changed = False
         for trial in filter(self.due, self._sweep.trials):
-            before = self.standing(trial)
-            after = self._standings[_identity(trial)] = standing_of(self._folder, trial)
+            before = self.result_of(trial)
+            after = self._results[_identity(trial)] = trial_result(self._folder, trial)
             changed |= (before.status, len(before.runs)) != (after.status, len(after.runs))
             if not self.due(trial):
                 changed = self._estimated = True
@@ -60,7 +64,7 @@ class Progress:
             elif not self._estimated:
                 self._estimate_early(after)
         if changed:
-            write_trials(self._folder, self._sweep, self.standings())
+            write_trials(self._folder, self._sweep, self.results())
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -81,8 +85,8 @@ class Progress:
             watcher.join()
         self.refresh()
 
-    def _estimate_early(self, standing: Standing) -> None:
-        curves = self._folder.runs_of(standing.trial)[0].curves_file
+    def _estimate_early(self, result: TrialResult) -> None:
+        curves = self._folder.runs_of(result.trial)[0].curves_file
         if time.monotonic() - self._start < _LONG_RUN_SECONDS or not curves.exists():
             return
         latest = read_table(curves).iloc[-1]
@@ -94,19 +98,19 @@ class Progress:
     def _count_settled(self) -> int:
         return sum(trial.role == "trial" and not self.due(trial) for trial in self._sweep.trials)
 
-    def _line(self, standing: Standing) -> str:
-        trial, objective = standing.trial, self._sweep.objectives[0]
+    def _line(self, result: TrialResult) -> str:
+        trial, objective = result.trial, self._sweep.objectives[0]
         if trial.role == "retrained":
             objective = on_test(objective)
-        outcome = standing.status + (f" ({standing.cause.splitlines()[0]})" if standing.cause else "")
-        if objective in standing.metrics:
-            outcome += f", {objective} {standing.metrics[objective]:.4g}"
+        outcome = result.status + (f" ({result.cause.splitlines()[0]})" if result.cause else "")
+        if objective in result.metrics:
+            outcome += f", {objective} {result.metrics[objective]:.4g}"
         if trial.role != "trial":
             return f"[{trial.role}] {outcome}"
 
         done = self._count_settled()
         parts = [f"[{done}/{self._total}] {trial.label} {outcome}"]
-        if best := winner_of(self._sweep, self.standings()):
+        if best := winner_of(self._sweep, self.results()):
             parts.append(f"best {best.metrics[objective]:.4g} ({best.trial.label})")
         if done < self._total:
             pace = (time.monotonic() - self._start) / max(done - self._kept, self.width)
@@ -116,3 +120,31 @@ class Progress:
 
 def _identity(trial: Trial) -> tuple[str, str | None, int]:
     return trial.role, trial.study, trial.number
+
+
+def write_trials(folder: SweepFolder, sweep: Sweep, results: list[TrialResult]) -> None:
+    """Write `trials.csv`: a row for each trial that has started."""
+    import pandas as pd  # half a second that a mistaken command should not pay
+
+    started = [each for each in results if each.trial.role == "trial" and each.runs]
+    keys = dict.fromkeys([*sweep.space, *(key for each in started for key in each.trial.params)])
+    metrics = dict.fromkeys([*sweep.objectives, *(name for each in started for name in each.metrics)])
+    study = ["study"] if sweep.studies else []
+    columns = [*study, "trial", "status", *keys, *metrics, "epochs", "seconds", "runs", "cause"]
+    # As objects, a column of whole numbers stays one where a trial has no value.
+    write_table(folder.trials_file, pd.DataFrame(map(_row, started), columns=columns, dtype=object))
+
+
+def _row(result: TrialResult) -> dict[str, Any]:
+    trial, runs = result.trial, [run for _, run in result.runs]
+    return {
+        "study": trial.study,
+        "trial": trial.number,
+        "status": result.status,
+        **trial.params,
+        **result.metrics,
+        "epochs": sum(run.epochs for run in runs),
+        "seconds": round(sum(run.seconds for run in runs), 1),
+        "runs": " ".join(trial.runs),
+        "cause": result.cause,
+    }

@@ -19,6 +19,8 @@ MAX_VALUES = 10_000  # of one key, and cells of a grid
 
 @dataclass(frozen=True)
 class Request:
+    """A sweep's overrides, sorted by what they do."""
+
     shared: list[str]  # overrides, without `seed`
     swept: dict[str, Override]  # by key
     seeds: list[int] | None  # None: the config's own
@@ -40,6 +42,7 @@ class Request:
 
     @property
     def expressions(self) -> dict[str, str]:
+        """Each swept key's values as they were typed."""
         return {key: override.get_value_string() for key, override in self.swept.items()}
 
     def overrides(self, params: Mapping[str, Any]) -> list[str]:

@@ -5,25 +5,35 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from omegaconf import OmegaConf
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
 
 from roadsweep.errors import ConfigError
+from roadsweep.runs.ranking import winner_of
 from roadsweep.runs.settings import differences, flattened
-from roadsweep.runs.standings import winner_of
-from roadsweep.runs.sweep import Study, Sweep, Trial
-from roadsweep.search.journal import Journal
-from roadsweep.search.space import Point
-from roadsweep.search.study import Observation, suggest
-from roadsweep.sweeps.driver import Driver
+from roadsweep.runs.sweep import Study, Sweep, SweepFolder, Trial
+from roadsweep.sweeps.driver import Driver, driving, sweeper_settings
+from roadsweep.sweeps.gp.journal import Journal
+from roadsweep.sweeps.gp.space import Point
+from roadsweep.sweeps.gp.study import Observation, suggest
 from roadsweep.sweeps.progress import Progress
-from roadsweep.sweeps.search_settings import SearchSettings
-from roadsweep.sweeps.search_space import space_changes, space_of
+from roadsweep.sweeps.search_settings import SearchSettings, space_changes, space_of
 from roadsweep.sweeps.summary import close
-from roadsweep.training.config import monitor_of
+from roadsweep.training.console import log_levels
 
 log = logging.getLogger(__name__)
 
 _FIXED_AT_THE_START = ("seeds", "objectives", "limits", "conditions", "pruner", "pruner_warmup")
+
+
+def run_search(context: HydraContext, master: DictConfig, arguments: Sequence[str]) -> SweepFolder:
+    """What `hydra/sweeper=gp` does."""
+    given = {key: value for key, value in sweeper_settings(master).items() if key not in ("_target_", "params")}
+    settings = SearchSettings.of(given)
+    # Optuna announces every study, and each decision makes one.
+    with driving(context, master, arguments, settings.n_jobs) as driver, log_levels({"optuna": logging.ERROR}):
+        Search(driver, settings).run()
+        return driver.folder
 
 
 class Search:
@@ -39,15 +49,21 @@ class Search:
         self._space = space_of(request.swept, settings.conditions, groups | dict(flattened(fixed)))
 
         self._timed = "model/latency_ms" in [*settings.objectives, *settings.limits]
-        configs = [driver.config_of(point, self._extra()) for point in self._space.extremes()]
-        for config in configs:
-            driver.fingerprint(config)  # opens its data, which may be at fault
+        points = self._space.extremes()
+        configs = [driver.config_of(point, self._extra()) for point in points]
+        for point, config in zip(points, configs, strict=True):
+            driver.expect(point, config)
         seeds = request.seeds or [configs[0]["seed"]]
-        settings.check_metrics(configs[0]["task_name"])
-        monitor = monitor_of(configs[0])
+        monitor, *others = dict.fromkeys(config["monitor"] for config in configs)
+        if others:
+            raise ConfigError(f"These trials are scored by {monitor} and {others[0]}. Run a search for each.")
         objectives = settings.objectives or [monitor]
+        maximized = driver.maximized([*objectives, *settings.limits], configs[0])
         if settings.pruner and objectives[0] != monitor:
-            raise ConfigError(f"Pruning follows {monitor}. To minimise {objectives[0]}, add hydra.sweeper.pruner=none.")
+            remedy = "hydra.sweeper.pruner=none"
+            if not objectives[0].startswith("model/"):
+                remedy = f"monitor={objectives[0]} or {remedy}"
+            raise ConfigError(f"Pruning follows {monitor}. To search by {objectives[0]}, add {remedy}.")
 
         self._sweep = Sweep(
             name=driver.name(configs[0], "gp"),
@@ -56,6 +72,7 @@ class Search:
             seeds=seeds,
             objectives=objectives,
             limits=settings.limits,
+            maximized=maximized,
             space={key: text for key, text in request.expressions.items() if key in self._space.dimensions},
             studies=settings.studies(default_seed=seeds[0]),
             conditions=settings.conditions,
@@ -68,11 +85,12 @@ class Search:
             self._sweep.trials = [trial for trial in driver.stored.trials if trial.role == "trial"]
 
     def run(self) -> None:
+        """Take the folder, and search to the end."""
         sweep = self._sweep
         total = sum(max(self._settings.n_trials, len(self._trials_of(study))) for study in sweep.studies)
         with self._driver.working_on(sweep, total) as progress:
             names = [study.name for study in sweep.studies]
-            journal = Journal(self._driver.folder.journal_file, self._space, names, sweep.objectives)
+            journal = Journal(self._driver.folder.journal_file, self._space, names, sweep.objectives, sweep.maximized)
             unfinished = sweep.studies
             while unfinished:
                 self._train(progress)
@@ -81,12 +99,12 @@ class Search:
                 unfinished = [study for study in unfinished if self._extend(study, progress)]
 
             self._add_default(progress)
-            if self._settings.retrain and (best := winner_of(sweep, progress.standings())):
+            if self._settings.retrain and (best := winner_of(sweep, progress.results())):
                 winner = best.trial
                 runs = [f"retrained-{run}" for run in winner.runs]
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
             self._train(progress)
-            close(self._driver, sweep, progress.standings())
+            close(self._driver, sweep, progress.results())
 
     def _train(self, progress: Progress) -> None:
         self._driver.train(self._sweep, progress, self._extra)
@@ -99,8 +117,8 @@ class Search:
         return [trial for trial in self._sweep.trials if trial.study == study.name]
 
     def _history(self, study: Study, progress: Progress) -> list[Observation]:
-        standings = map(progress.standing, self._trials_of(study))
-        return [Observation(standing.trial.params, standing.status, standing.metrics) for standing in standings]
+        results = map(progress.result_of, self._trials_of(study))
+        return [Observation(each.trial.params, each.status, each.metrics) for each in results]
 
     def _extend(self, study: Study, progress: Progress) -> bool:
         """Add the study's next batch, if it has one. The starting points are a batch of their own."""
@@ -110,7 +128,7 @@ class Search:
         start = len(history)
         end = min(study.n_initial if start < study.n_initial else start + n_jobs, self._settings.n_trials)
         for number in range(start, end):
-            point = suggest(self._space, study, history, sweep.objectives, sweep.limits)
+            point = suggest(self._space, study, history, sweep.objectives, sweep.limits, sweep.maximized)
             if point is None:
                 log.info(f"{study.name} ends at {number} trials: its space has no other point.")
                 break
@@ -136,10 +154,10 @@ class Search:
         default = self._driver.default_config(self._extra())
         if default is None:
             return
-        for standing in progress.standings():
-            result = standing.result
+        for each in progress.results():
+            result = each.result
             same = not differences(result.config, default | {"seed": result.seed})
-            standing.trial.is_default = same and standing.status != "pruned"
+            each.trial.is_default = same and each.status != "pruned"
         if self._settings.train_default and not any(trial.is_default for trial in self._sweep.trials):
             self._sweep.trials.append(Trial(0, {}, self._runs("default"), role="default", is_default=True))
 

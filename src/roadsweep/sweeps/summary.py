@@ -1,54 +1,153 @@
-"""The end of a sweep: its winner, its report, and the closing words on the console."""
+"""The end of a sweep: `best.yaml`, the report, and the leaderboard and closing words on the console."""
 
 import logging
+import shlex
+import sys
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
 from roadsweep.errors import UserError
-from roadsweep.runs.standings import Standing, ranked, winner_of
-from roadsweep.runs.sweep import Sweep
+from roadsweep.migration import migrated_config
+from roadsweep.runs.files import write_text
+from roadsweep.runs.ranking import TrialResult, ranked, winner_of
+from roadsweep.runs.settings import escaped, flattened, path_settings
+from roadsweep.runs.sweep import Sweep, Trial
+from roadsweep.runs.targets import build_task
 from roadsweep.runs.wandb_run import sync_hint
-from roadsweep.sweeps.best import training_command, write_best
 from roadsweep.sweeps.driver import Driver
 from roadsweep.sweeps.request import shown
+from roadsweep.task import MetricName, Task, constant_of, on_test
 
 log = logging.getLogger(__name__)
 
+_LEADERBOARD_LENGTHS = {"gp": 10, "grid": 20}  # the most trials shown
 
-def close(driver: Driver, sweep: Sweep, standings: list[Standing]) -> None:
+
+def close(driver: Driver, sweep: Sweep, results: list[TrialResult]) -> None:
+    """Write what a finished sweep leaves behind, and say how it went."""
     # Matplotlib and pandas take seconds to import, which a mistaken command should not pay.
     from roadsweep.reports.build import build_report
     from roadsweep.reports.publish import publish
-    from roadsweep.sweeps.leaderboard import leaderboard
 
     folder = driver.folder
-    trials = [standing for standing in standings if standing.trial.role == "trial"]
-    counts = Counter(standing.status for standing in trials)
+    trials = [each for each in results if each.trial.role == "trial"]
+    counts = Counter(each.status for each in trials)
     if not counts["complete"]:
-        causes = Counter(standing.cause for standing in trials).most_common(3)
+        causes = Counter(each.cause for each in trials).most_common(3)
         listed = "".join(f"\n  {count} × {cause}" for cause, count in causes)
         raise UserError(f"No trial completed:{listed}\nAll of them are in {folder.trials_file}.")
 
-    if winner := winner_of(sweep, standings):
+    if winner := winner_of(sweep, results):
         trial = winner.trial
-        write_best(driver, sweep, trial)
-        outcome = f"Winner: {trial.label} {shown(trial.params)}\nTo train it: {training_command(folder.best_file)}"
+        _write_best(driver, sweep, trial)
+        outcome = f"Winner: {trial.label} {shown(trial.params)}\nTo train it: {_training_command(folder.best_file)}"
     else:
         folder.best_file.unlink(missing_ok=True)  # of the sweep before it grew
-        outcome = _why_no_winner(sweep, standings)
+        outcome = _why_no_winner(sweep, results)
     report = build_report([folder.path], folder.path)
-    logger = driver.config_of(trials[0].trial.params)["logger"]
-    publish(report, logger, folder.path, sweep.name)
+    config = driver.config_of(trials[0].trial.params)
+    weights = winner.runs[0][0].best_checkpoint if winner else None
+    published = publish(report, config["logger"], folder.path, sweep.name, weights)
 
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    lines = ["", *report.verdict, "", f"Trials: {tally}", *leaderboard(sweep, standings), ""]
-    lines += [f"Table:  {folder.trials_file}", f"Report: {report.path}"]
-    if hint := sync_hint(logger, folder.path):
+    lines = ["", *report.verdict, "", f"Trials: {tally}", *leaderboard(sweep, results, build_task(config["task"])), ""]
+    lines += [f"Table:  {folder.trials_file}", f"Report: {report.path}", *published]
+    if hint := sync_hint(config["logger"], folder.path):
         lines.append(hint)
     log.info("\n".join([*lines, outcome]))
 
 
-def _why_no_winner(sweep: Sweep, standings: list[Standing]) -> str:
-    if ranked(sweep, standings):
+def _why_no_winner(sweep: Sweep, results: list[TrialResult]) -> str:
+    if ranked(sweep, results):
         return "These trials differ in their data or its scoring, so there is no one winner and no best.yaml."
     limits = f" within the limits ({shown(sweep.limits)})" if sweep.limits else ""
     return f"No trial has a {sweep.objectives[0]}{limits}, so there is no best.yaml."
+
+
+def _write_best(driver: Driver, sweep: Sweep, winner: Trial) -> None:
+    """The winner as a whole config that needs no other file, and sweeps nothing unless it is asked to."""
+    seed = [f"seed={sweep.seeds[0]}"]
+    config = driver.config_of(winner.params, seed)
+    unresolved = _unresolved(driver.compose(winner.params, seed))
+    del unresolved["hydra"]
+    best = OmegaConf.create(migrated_config(unresolved) | {"accept_code": False})
+    # Values such as ${data.height} stay tied. Only those that depend on today's command and directory are settled.
+    resolved = dict(flattened(config))
+    for key in ("model_name", "experiment_name", *path_settings(config)):
+        if key in resolved:
+            OmegaConf.update(best, key, escaped(resolved[key]))
+
+    untouched = driver.snapshot.load_configuration(driver.master.hydra.job.config_name, [], RunMode.MULTIRUN)
+    hydra = _unresolved(untouched.hydra)
+    best["hydra"] = {key: hydra[key] for key in ("run", "sweep", "output_subdir", "job_logging", "hydra_logging")}
+    best["hydra"]["sweeper"] = {"_target_": "hydra_plugins.roadsweep_sweeper.sweepers.GridSweeper"}
+    write_text(driver.folder.best_file, OmegaConf.to_yaml(best))
+
+
+def _unresolved(cfg: DictConfig) -> Any:
+    return OmegaConf.to_container(cfg)
+
+
+def _training_command(best: Path) -> str:
+    program = ["python", sys.argv[0]] if sys.argv[0].endswith("train.py") else ["roadsweep", "train"]
+    return shlex.join([*program, "--config-path", str(best.parent), "--config-name", best.stem])
+
+
+def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[str]:
+    """The best trials as lines of text, beside the trivial baseline."""
+    objective, winner = sweep.objectives[0], winner_of(sweep, results)
+    complete = [each for each in results if each.status == "complete"]
+    trials = ranked(sweep, results) if winner else [each for each in complete if each.trial.role == "trial"]
+    by_run: dict[str, TrialResult] = {}
+    for each in trials:
+        by_run.setdefault(each.trial.runs[0], each)  # studies share their starting runs
+    listed = list(by_run.values())[: _LEADERBOARD_LENGTHS[sweep.kind]]
+    listed += [each for each in complete if each.trial.role != "trial"]
+
+    tested = on_test(objective)
+    scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
+    rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in listed]
+    title = f"Leaderboard by {objective}" if winner else "Scores, in no order"
+    seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
+    lines = [title + seeds, _table(rows)]
+    if winner and (reference := winner.result.data.get("validation_reference")):
+        lines.append(f"The winner is chosen on validation, against {reference}.")
+    scored = [each for each in listed if on_test(task.monitor) in each.metrics]
+    if winner and task.variants and scored:
+        lines += ["", "Test scores", _table(_variant_rows(sweep, scored, task))]
+    return lines
+
+
+def _names(sweep: Sweep, result: TrialResult) -> dict[str, Any]:
+    trial = result.trial
+    label = trial.label if trial.role == "trial" else trial.role
+    ends = [key.removesuffix("._target_").rpartition(".")[2] for key in sweep.space]  # whole keys would be too wide
+    titles = ends if len(set(ends)) == len(ends) else sweep.space
+    values = (str(trial.params[key]) if key in trial.params else None for key in sweep.space)
+    return {"trial": label} | dict(zip(titles, values, strict=True))
+
+
+def _variant_rows(sweep: Sweep, results: Sequence[TrialResult], task: Task) -> list[dict[str, Any]]:
+    def scores(result: TrialResult, variant: str | None = None, constant: bool = False) -> dict[str, Any]:
+        names = {each.name: str(MetricName("test", each.name, variant, constant)) for each in task.metrics}
+        return {metric: result.metrics.get(name) for metric, name in names.items()}
+
+    rows = [
+        _names(sweep, result) | {task.variant_kind: variant or "none"} | scores(result, variant)
+        for result in results
+        for variant in (None, *task.variants)
+    ]
+    return [*rows, {"trial": "constant"} | scores(results[0], constant=True)]
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    import pandas as pd
+
+    from roadsweep.reports.tables import as_text
+
+    return pd.DataFrame(rows).dropna(axis="columns", how="all").map(as_text).to_string(index=False)

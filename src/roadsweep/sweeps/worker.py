@@ -1,33 +1,121 @@
-"""The worker process: `python -m roadsweep.sweeps.worker PIPE PARENT`. It trains each job that the pipe brings."""
+"""The worker process: `python -m roadsweep.sweeps.worker PIPE PARENT`. It trains each job that the pipe brings.
+
+What a job needs to know of its sweep comes from the sweep's folder, so any machine can run it.
+"""
 
 import contextlib
 import gc
+import json
+import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import lru_cache
 from multiprocessing.connection import Connection
 
-from roadsweep.sweeps.processes import STOP_SIGNALS, exit_with_parent
+from roadsweep.data.samples import Data
+from roadsweep.errors import ConfigError, UserError
+from roadsweep.runs.code import code_hashes, edited_code_error, edited_modules
+from roadsweep.runs.files import read_table
+from roadsweep.runs.ranking import ranked, trial_result
+from roadsweep.runs.run import RunResult
+from roadsweep.runs.settings import Config
+from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
+from roadsweep.runs.targets import build
+from roadsweep.sweeps.jobs import STOP_SIGNALS, Check, Heartbeat, Job, exit_with_parent
+from roadsweep.training import console
+from roadsweep.training.run import Setback, TrialContext, train
+
+_imported: dict[str, str] = {}  # the hash that each of the user's modules had when this process first needed it
 
 
 def serve(connection: Connection) -> None:
-    # These take seconds, during which the parent's death must already end this process.
-    import roadsweep.training.fit  # noqa: F401  (Lightning, while the driver is still planning)
-    from roadsweep.errors import UserError
-    from roadsweep.sweeps.trial import train_job
-    from roadsweep.training import console
+    """Answer requests until the parent hangs up."""
+    try:  # these take seconds, which overlap the driver's planning
+        import roadsweep.training.fit  # noqa: F401
+        from roadsweep.training.preflight import check_trials
+    except Exception as error:
+        sys.exit(f"{type(error).__name__}: {error}")
 
-    console.configure()
+    def allow_silence(seconds: float | None) -> None:
+        with contextlib.suppress(ConnectionError):  # the parent hangs up when it wants the run to stop
+            connection.send(Heartbeat(seconds))
+
+    def answer(request: Job | Check) -> RunResult | None:
+        if isinstance(request, Job):
+            return _train(request, allow_silence)
+        _imported_code([config for config, _ in request.trials])
+        check_trials(request.trials)
+        return None
+
     gc.freeze()  # collecting after each run then skips the libraries' own objects
-    with contextlib.suppress(EOFError, ConnectionError):  # the parent has hung up
+    with contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        connection.send(Heartbeat())
         while True:
-            job = connection.recv()
-            os.environ.update(job.environment)
+            request = connection.recv()
             try:
-                connection.send(train_job(job))
-            except (UserError, OSError) as error:
+                connection.send(answer(request))
+            except ImportError as error:
+                connection.send(UserError(f"{error}. No trial is marked as failed: mend that, and resume."))
+            except (UserError, OSError, Setback) as error:
                 connection.send(error)
             gc.collect()  # a Trainer is a reference cycle that holds the network and its optimiser
+
+
+def _train(job: Job, allow_silence: Callable[[float | None], None]) -> RunResult:
+    os.environ.update(job.environment)
+    folder = SweepFolder(job.sweep)
+    sweep = folder.read()
+    trial = next(trial for trial in sweep.trials if job.run in trial.runs)
+    code = _imported_code(job.config)
+    if edited := edited_modules(sweep.code, code):
+        raise edited_code_error(job.sweep, edited, "accept_code=true to `roadsweep resume`")
+
+    # The first seed decides for the trial: the others start only if it completes.
+    prunable = sweep.may_prune(trial) and job.run == trial.runs[0]
+    context = TrialContext(
+        name=job.run,
+        group=sweep.name,
+        params=trial.params,
+        should_prune=_pruning_rule(folder, sweep, trial) if prunable else None,
+        required_metrics=[name for name in (*sweep.objectives, *sweep.limits) if not name.startswith("model/")],
+        code=code,
+        may_retry=job.may_retry,
+        allow_silence=allow_silence,
+    )
+    try:
+        return train(job.config, job.folder, context, data=_open_data(json.dumps(job.config["data"])))
+    except ConfigError as error:
+        # If a constructor refuses this trial's values but has taken others, the command is not at fault.
+        others = (trial_result(folder, other) for other in sweep.trials)
+        if isinstance(error.__cause__, ValueError) and any(other.status == "complete" for other in others):
+            return job.fail(str(error))
+        raise
+
+
+def _imported_code(configs: Config | list[Config]) -> dict[str, str]:
+    """A warm worker goes on with the code that it imported, whatever has been edited since."""
+    return {module: _imported.setdefault(module, digest) for module, digest in code_hashes(configs).items()}
+
+
+@lru_cache(maxsize=1)
+def _open_data(settings: str) -> Data:
+    """Trials in a row share their data."""
+    data: Data = build({"data": json.loads(settings)}, "data")
+    return data
+
+
+def _pruning_rule(folder: SweepFolder, sweep: Sweep, trial: Trial) -> Callable[[int, float], bool]:
+    """The rivals are the study's trials that could win: a small network need not keep up with one past the limits."""
+    from roadsweep.sweeps.gp.study import pruning_rule  # Optuna, which a grid need not import
+
+    logging.getLogger("optuna").setLevel(logging.ERROR)
+    assert sweep.pruner
+    results = [trial_result(folder, other) for other in sweep.trials if other.study == trial.study]
+    first_runs = (rival.runs[0] for rival in ranked(sweep, results))
+    curves = [read_table(run.curves_file)[result.monitor].dropna().tolist() for run, result in first_runs]
+    return pruning_rule(sweep.pruner, sweep.pruner_warmup, curves, sweep.objectives[0] in sweep.maximized)
 
 
 if __name__ == "__main__":
@@ -35,4 +123,5 @@ if __name__ == "__main__":
         signal.signal(stop_signal, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's warning of a time-out is for the parent, which requeues
     exit_with_parent(int(sys.argv[2]))
-    serve(Connection(int(sys.argv[1])))
+    with console.printing():
+        serve(Connection(int(sys.argv[1])))

@@ -2,11 +2,74 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import Timer
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from roadsweep.errors import ConfigError
+
+Schedule = Callable[[float], float]  # progress from 0 to 1 → the learning rate's factor
+
+
+class Constant:
+    """A schedule that never changes the learning rate."""
+
+    def __call__(self, progress: float) -> float:
+        return 1.0
+
+
+@dataclass
+class Halving:
+    """A schedule that halves the learning rate after each of these shares of the run."""
+
+    after: Sequence[float]
+
+    def __call__(self, progress: float) -> float:
+        return 0.5 ** sum(progress > boundary for boundary in self.after)
+
+
+@dataclass
+class Cosine:
+    """A straight rise from a tenth over the first `warm_up` of the run, then half a cosine to zero."""
+
+    warm_up: float
+
+    def __call__(self, progress: float) -> float:
+        if progress < self.warm_up:
+            return 0.1 + 0.9 * progress / self.warm_up
+        return (1 + math.cos(math.pi * (progress - self.warm_up) / (1 - self.warm_up))) / 2
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Where a run ends, by the `trainer` settings. None is no limit."""
+
+    epochs: int | None
+    steps: int | None
+    seconds: float | None
+    batches: float | None  # in an epoch: a count or a fraction
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> "Limits":
+        """From the `trainer` settings, checked."""
+        steps, clock = settings["max_steps"], settings["max_time"]
+        if steps is not None and not (type(steps) is int and (steps > 0 or steps == -1)):
+            raise ConfigError(f"trainer.max_steps must be a whole number from 1, or null, not {steps!r}.")
+        try:
+            seconds = (
+                None if clock is None else Timer(clock if isinstance(clock, dict) else str(clock)).time_remaining()
+            )
+        except (MisconfigurationException, TypeError):
+            raise ConfigError(f"trainer.max_time must be DD:HH:MM:SS, such as 00:00:20:00, not {clock!r}.") from None
+        limits = cls(settings["max_epochs"], None if steps == -1 else steps, seconds, settings["limit_train_batches"])
+        if not (limits.epochs or limits.steps or limits.seconds):
+            raise ConfigError("Set one of trainer.max_epochs, trainer.max_steps and trainer.max_time.")
+        return limits
 
 
 def _seeder(device: torch.device) -> Callable[[int], object]:
@@ -22,27 +85,25 @@ class Budget(Callback):
     Lightning's own step and time limits are not used: they change how it resumes, and no schedule can follow them.
     """
 
-    def __init__(
-        self, schedule: Callable[[float], float], seed: int, max_steps: int | None, max_seconds: float | None
-    ) -> None:
+    def __init__(self, schedule: Schedule, seed: int, limits: Limits) -> None:
         self.schedule, self.seed = schedule, seed
-        self.max_steps, self.max_seconds = max_steps or math.inf, max_seconds or math.inf
+        self.max_steps, self.max_seconds = limits.steps or math.inf, limits.seconds or math.inf
         self.seconds = 0.0  # spent so far, over all restarts
         self.progress = 0.0
 
-    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.max_epochs is not None and trainer.max_epochs > 0:
             self.max_steps = min(self.max_steps, trainer.estimated_stepping_batches)
         self._origin = time.monotonic() - self.seconds
-        self._reseed = _seeder(task.device)
+        self._reseed = _seeder(module.device)
 
-    def on_train_batch_start(self, trainer: Trainer, task: LightningModule, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, batch_idx: int) -> None:
         # Each batch's dropout and augmentation follow from its place in the run, so there is no state to restore.
         self._reseed(hash((self.seed, trainer.global_rank, trainer.current_epoch, batch_idx)) % 2**63)
         for group in trainer.optimizers[0].param_groups:
             group["lr"] = group.setdefault("initial_lr", group["lr"]) * self.schedule(self.progress)
 
-    def on_train_batch_end(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         self.seconds = time.monotonic() - self._origin
         if self.max_seconds < math.inf:
             self.seconds = trainer.strategy.broadcast(self.seconds)
@@ -55,3 +116,41 @@ class Budget(Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seconds, self.progress = state_dict["seconds"], state_dict["progress"]
+
+
+class Watchdog(Callback):
+    """Tells another process how long to wait for the next batch before it takes a run with `max_time` to be hung.
+
+    That is the time which the run has left, and some grace. `allow(None)` lifts the limit.
+    """
+
+    GRACE_SECONDS = 30
+    COMPILING_SECONDS = 600
+    SLOWEST_BATCHES = 10  # the grace is at least this many times the longest wait so far
+
+    def __init__(self, budget: Budget, compiled: bool, allow: Callable[[float | None], None]) -> None:
+        self.budget, self.allow = budget, allow
+        self.grace: float = self.COMPILING_SECONDS if compiled else self.GRACE_SECONDS
+        self._told_at = -math.inf
+
+    def on_train_start(self, *_: Any) -> None:
+        self._seen_at = time.monotonic()
+        self._renew()
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self._renew()
+
+    def on_validation_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        if not trainer.sanity_checking:
+            self._renew()
+
+    def on_train_end(self, *_: Any) -> None:
+        self.allow(None)
+
+    def _renew(self) -> None:
+        now = time.monotonic()
+        self.grace = max(self.grace, self.SLOWEST_BATCHES * (now - self._seen_at))
+        self._seen_at = now
+        if now - self._told_at >= 1:
+            self._told_at = now
+            self.allow(max(self.budget.max_seconds - self.budget.seconds, 0) + self.grace)

@@ -1,44 +1,48 @@
 """Checkpoints that say what their network is and takes, and open without running pickled code."""
 
 import io
+import logging
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from hydra.utils import get_object
-from torch import nn
+from torch import Tensor, nn
 
-from roadsweep.errors import FolderError
-from roadsweep.runs.files import FORMAT, atomic
+from roadsweep.errors import ConfigError, FolderError
+from roadsweep.migration import FORMAT, READABLE_FORMATS, migrated_card
+from roadsweep.runs.files import atomic
+from roadsweep.runs.ranking import trial_result, winner_of
 from roadsweep.runs.run import RunFolder
+from roadsweep.runs.sweep import SweepFolder
+from roadsweep.runs.targets import build, locate
+
+log = logging.getLogger(__name__)
 
 CARD_KEY = "roadsweep"
-UNITS = {"steering": "radians, right positive", "depth": "disparity as a fraction of the image width"}
+
+
+class DamagedCheckpointError(FolderError):
+    """A checkpoint is cut short or garbled."""
 
 
 @dataclass(frozen=True)
 class Card:
     """All that using the weights takes, in plain values."""
 
-    task: str
-    network: dict[str, Any]  # its `_target_` and arguments
+    task: str  # its name
+    task_settings: dict[str, Any]  # its `_target_` and arguments
+    network: dict[str, Any]  # likewise
     preprocessing: dict[str, Any]
-    units: str
-    baseline: Any  # the mean training angle, or a disparity for each image row
-    data: dict[str, Any]  # the training data's description, with its camera when that is known
+    units: str  # of the network's output
+    baseline: Any  # the trivial baseline's answer
+    data: dict[str, Any]  # the training data's description
     format: int = FORMAT
 
 
-@dataclass(frozen=True)
-class TrainedModel:
-    network: nn.Module  # on the CPU, in eval mode
-    card: Card
-    epoch: int  # counted from 1
-
-
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
+    """Store Lightning's checkpoint, atomically."""
     # Through memory, because torch.save reports a full disk as a RuntimeError like any other.
     torch.save(checkpoint, buffer := io.BytesIO())
     with atomic(path) as scratch:
@@ -46,42 +50,77 @@ def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
+    """A checkpoint of any released format, with its card in today's."""
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        content = io.BytesIO(path.read_bytes())  # apart, so that a fault of the disk is not taken for damage
     except FileNotFoundError:
         raise FolderError(f"{path} does not exist. Give a run that has finished at least one epoch.") from None
+    try:
+        checkpoint = torch.load(content, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError, OSError) as error:
-        raise FolderError(f"{path} is damaged, or is not a checkpoint. Restore it from a copy.") from error
-    if not isinstance(checkpoint, dict) or checkpoint.get(CARD_KEY, {}).get("format") != FORMAT:
-        raise FolderError(f"{path} is not a roadsweep checkpoint of format {FORMAT}. If it is newer, upgrade.")
-    return checkpoint
+        raise DamagedCheckpointError(f"{path} is damaged, or is not a checkpoint. Restore it from a copy.") from error
+    if not isinstance(checkpoint, dict) or checkpoint.get(CARD_KEY, {}).get("format") not in READABLE_FORMATS:
+        raise FolderError(f"{path} is not a roadsweep checkpoint of a format up to {FORMAT}. If it is newer, upgrade.")
+    return checkpoint | {CARD_KEY: migrated_card(checkpoint[CARD_KEY])}
 
 
-def load_model(path: Path) -> TrainedModel:
-    """From a checkpoint file, or from a run's folder."""
-    checkpoint = read_checkpoint(RunFolder(path).best_checkpoint if path.is_dir() else path)
-    card = Card(**checkpoint[CARD_KEY])
-    network = _rebuilt(card.network, path)
-    weights = {name: value for name, value in checkpoint["state_dict"].items() if name.startswith("network.")}
-    nn.ModuleDict({"network": network}).load_state_dict(weights)
-    return TrainedModel(network.eval(), card, checkpoint["epoch"] + 1)
+def chosen_checkpoint(path: Path) -> Path:
+    """The weights that the user means by a checkpoint, a run's folder or a sweep's.
+
+    For a sweep, they are those of its winner's first seed, retrained if it was.
+    """
+    folder = SweepFolder(path)
+    if not folder.exists():
+        return RunFolder(path).best_checkpoint if path.is_dir() else path
+    sweep = folder.read()
+    results = [trial_result(folder, trial) for trial in sweep.trials]
+    if not (winner := winner_of(sweep, results)):
+        raise FolderError(
+            f"{path} has no winner yet, or its scores do not compare. "
+            "Let it go on, or give the folder of one of its runs."
+        )
+    twins = [each for each in results if each.trial.role == "retrained" and each.trial.params == winner.trial.params]
+    retrained = [twin for twin in twins if twin.status == "complete"]
+    run, _ = (retrained or [winner])[0].runs[0]
+    log.info("The sweep's %s is %s", "retrained winner" if retrained else "winner", run.path)
+    return run.best_checkpoint
 
 
-def _rebuilt(setting: Any, path: Path) -> Any:
-    """Like Hydra's `instantiate`, but a stranger's checkpoint can only name modules, not any function."""
+def run_of(checkpoint: Path) -> RunFolder | None:
+    """The run in whose folder a checkpoint lies."""
+    run = RunFolder(checkpoint.absolute().parent.parent)
+    return run if checkpoint.absolute().parent == run.best_checkpoint.parent and run.exists() else None
+
+
+def load_weights(network: nn.Module, checkpoint: dict[str, Any], path: Path) -> None:
+    """Give a network the weights in the checkpoint that was read from `path`."""
+    stored: dict[str, Tensor] = checkpoint["state_dict"]
+    weights = {name: value for name, value in stored.items() if name.startswith("network.")}
+    try:
+        nn.ModuleDict({"network": network}).load_state_dict(weights)
+    except RuntimeError as error:
+        settings = ", ".join(f"{key}={value}" for key, value in checkpoint[CARD_KEY]["network"].items())
+        mismatch = str(error).splitlines()[1].strip()[:200]
+        raise ConfigError(
+            f"The weights in {path} do not fit this network. Give the model that they are of: {settings}.\n{mismatch}"
+        ) from error
+
+
+def rebuilt_network(checkpoint: dict[str, Any], path: Path) -> nn.Module:
+    """The checkpoint's network with its weights, on the CPU and in eval mode. The caller must trust its card."""
+    settings = _without_downloads(checkpoint[CARD_KEY]["network"])
+    target = locate(settings["_target_"])
+    if not (isinstance(target, type) and issubclass(target, nn.Module)):
+        raise FolderError(f"{path} names {settings['_target_']}, which is not a torch.nn.Module class.")
+    network: nn.Module = build({"model": settings}, "model")
+    load_weights(network, checkpoint, path)
+    return network.eval()
+
+
+def _without_downloads(setting: Any) -> Any:
     if isinstance(setting, list):
-        return [_rebuilt(item, path) for item in setting]
+        return [_without_downloads(item) for item in setting]
     if not isinstance(setting, dict):
         return setting
-    arguments = {key: _rebuilt(value, path) for key, value in setting.items() if not key.startswith("_")}
-    if "_target_" not in setting:
-        return arguments
-    try:
-        target = get_object(setting["_target_"])
-    except (ImportError, ValueError):
-        raise FolderError(f"{path} needs {setting['_target_']}. Run from the folder that holds its module.") from None
-    if not (isinstance(target, type) and issubclass(target, nn.Module)):
-        raise FolderError(f"{path} names {setting['_target_']}, which is not a torch.nn.Module class.")
-    if "pretrained" in arguments:
-        arguments["pretrained"] = False  # the checkpoint has the weights
-    return target(**arguments)
+    settings = {key: _without_downloads(value) for key, value in setting.items()}
+    return settings | {"pretrained": False} if "pretrained" in settings and "_target_" in settings else settings

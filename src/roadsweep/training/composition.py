@@ -1,34 +1,119 @@
-"""Where the shipped configs are, and what to say when Hydra cannot compose them."""
+"""From a command's arguments to a composed config, out of YAML files that cannot change while it works."""
 
+import argparse
 import difflib
+import logging
 import os
 import re
-from collections.abc import Sequence
+import shutil
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
-from hydra import compose, initialize_config_dir
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import OmegaConf
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
-from roadsweep.errors import ConfigError
-from roadsweep.runs.settings import PATH_KEYS, flattened
-from roadsweep.training.config import Config, resolve
+from roadsweep.errors import ConfigError, FolderError, UserError
+from roadsweep.runs.files import read_record, write_record, write_text
+from roadsweep.runs.settings import Config, escaped, flattened, path_settings
+from roadsweep.runs.sweep import SweepFolder
+from roadsweep.runs.targets import shipped_configs
+from roadsweep.training.config import resolve
+
+log = logging.getLogger(__name__)
+
+STORED_CONFIGS = ".conf"  # in a run's or a sweep's folder: the YAML files that it began with
+# Hydra 1.3 merges our `hydra/sweeper/basic.yaml` and launchers over its own, which is what we want, and warns.
+STOCK_NAME_WARNING = r"\s*'hydra/(sweeper/basic|launcher/(joblib|submitit_slurm))' is validated"
+
+_COMMAND_FILE = "command.json"
+_DEEPEST_GROUP = 4  # folders; `--config-dir .` may also hold a data set
+_NOT_CONFIGS = ("result.json", "sweep.json", "pyvenv.cfg")  # a folder with one of these is no config group
+
+_hydra_lock = threading.RLock()  # ${hydra:…} is read from one place for the whole process
 
 
-def config_dir() -> Path:
-    """Inside the package when it is installed from a wheel, else at the top of the checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+@dataclass(frozen=True)
+class Command:
+    """What `train.py` was asked to do."""
+
+    overrides: tuple[str, ...] = ()
+    multirun: bool = False
+    config_dir: Path | None = None  # the user's configs, beside the shipped ones
+    config_path: Path | None = None  # the folder of the primary config
+    config_name: str = "config"
+    stored_configs: Path | None = None  # when resuming; these come before all others
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str]) -> "Command":
+        """From settings and Hydra's flags `-m`, `--config-dir`, `--config-path` and `--config-name`."""
+        options, unknown = parse_flags(arguments)
+        if unknown:
+            raise ConfigError(f"There is no option {unknown[0]}. Settings are KEY=VALUE.")
+        folders = [folder and folder.expanduser().absolute() for folder in (options.config_dir, options.config_path)]
+        overrides = tuple(map(with_literal_path, options.overrides))
+        return cls(overrides, options.multirun, folders[0], folders[1], options.config_name)
+
+    @classmethod
+    def recall(cls, folder: Path, overrides: Sequence[str] = ()) -> tuple["Command", Path]:
+        """The command that continues a folder's work, and where to run it. `overrides` replace stored ones."""
+        if not (folder / _COMMAND_FILE).is_file():
+            raise FolderError(f"{folder} has no {_COMMAND_FILE}. Give the folder of a single run, or of a whole sweep.")
+        record, folder = read_record(folder / _COMMAND_FILE), folder.resolve()
+        directory = Path(record["directory"]) if Path(record["directory"]).is_dir() else Path.cwd()
+        options, _ = parse_flags(record["arguments"])
+        is_sweep = SweepFolder(folder).exists()
+
+        place = f"hydra.{'sweep' if is_sweep else 'run'}.dir={quoted(escaped(str(folder)))}"
+        added = [*map(with_literal_path, overrides), place]
+        replaced = {override_key(override) for override in added}
+        kept = [override for override in options.overrides if override_key(override) not in replaced]
+        folders = [given and directory / given for given in (options.config_dir, options.config_path)]
+        stored = folder / STORED_CONFIGS if (folder / STORED_CONFIGS).is_dir() else None
+        return cls((*kept, *added), is_sweep, folders[0], folders[1], options.config_name, stored), directory
+
+    def remember(self, folder: Path, directory: Path) -> None:
+        """Store the command for `recall`. Accepting an edit of the code holds for this once."""
+        flags = {"--config-dir": self.config_dir, "--config-path": self.config_path, "--config-name": self.config_name}
+        arguments = ["-m"] if self.multirun else []
+        arguments += [f"{flag}={value}" for flag, value in flags.items() if value]
+        arguments += [override for override in self.overrides if override_key(override) != "accept_code"]
+        write_record(folder / _COMMAND_FILE, {"directory": str(directory), "arguments": arguments})
 
 
-def composed(overrides: Sequence[str]) -> Config:
-    with initialize_config_dir(str(config_dir()), version_base="1.3"):
-        cfg = compose("config", list(overrides), return_hydra_config=True)
-    HydraConfig.instance().set_config(cfg)  # for the ${hydra:...} labels
-    return resolve(cfg)
+def parse_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The flags that `Command` takes, and the arguments that it does not know."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--multirun", "-m", action="store_true")
+    parser.add_argument("--run", "-r", action="store_true")
+    parser.add_argument("--config-dir", "-cd", type=Path)
+    parser.add_argument("--config-path", "-cp", type=Path)
+    parser.add_argument("--config-name", "-cn", default="config")
+    try:
+        return parser.parse_known_intermixed_args(arguments)
+    except argparse.ArgumentError as error:
+        raise ConfigError(f"{error}.") from None
+
+
+def override_key(override: str) -> str:
+    """`+a.b=1` → `a.b`."""
+    return override.partition("=")[0].lstrip("+")
 
 
 def quoted(value: object) -> str:
@@ -36,22 +121,138 @@ def quoted(value: object) -> str:
     return QuotedString(str(value), Quote.single).with_quotes()
 
 
-def with_literal_path(argument: str) -> str:
+def with_literal_path(override: str) -> str:
     """Quote a path as typed: Hydra's grammar refuses `~`, accents and brackets, and reads `2018.10` as a number."""
-    key, _, value = argument.partition("=")
-    if key not in (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir") or value in ("", "null") or "${" in value:
-        return argument
+    key, _, value = override.partition("=")
+    is_output = key in ("hydra.run.dir", "hydra.sweep.dir")
+    if not (is_output or key in _shipped_path_settings()) or value in ("", "null") or value[0] in "'\"":
+        return override
     path = Path(os.path.expanduser(value))  # noqa: PTH111  (pathlib raises for an unknown user)
-    if value[0] in "'\"" or ("," in value and key in PATH_KEYS and not path.exists()):
-        return argument  # already quoted, or several paths to sweep over
-    return f"{key}={quoted(path.absolute())}"  # `resume` then works in another directory
+    if "," in value and not is_output and not path.exists():
+        return override  # several paths to sweep over
+    if any("${" in part.name and not part.exists() for part in (path, *path.parents)):
+        return override  # an interpolation, since no folder has that name
+    return f"{key}={quoted(escaped(str(path.absolute())))}"  # `resume` then works in another directory
 
 
-def refuse_shadowed(user_dir: Path) -> None:
-    """Hydra would silently prefer a shipped config to a user's of the same name."""
-    for shipped in sorted(config_dir().rglob("*.yaml")):
-        if (own := user_dir / shipped.relative_to(config_dir())).exists():
-            raise ConfigError(f"{own} would be ignored, because roadsweep ships a config of that name. Rename it.")
+class Loader(ConfigLoaderImpl):
+    """Composes from one folder of YAML files. Launchers carry it to their other processes."""
+
+    def __init__(self, folder: Path) -> None:
+        version.setbase("1.3")
+        setup_globals()
+        super().__init__(create_config_search_path(f"file://{folder}"))
+        self.folder = folder
+
+    def load_configuration(self, *args: Any, **kwargs: Any) -> DictConfig:
+        """As Hydra's, without its warning about stock names."""
+        with _hydra_lock, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", STOCK_NAME_WARNING)
+            return super().load_configuration(*args, **kwargs)
+
+
+class Snapshot(Loader):
+    """A private copy of a command's YAML files, so that editing the originals changes no work that has begun."""
+
+    def __init__(self, folder: Path, command: Command) -> None:
+        super().__init__(folder)
+        self.command, self.directory = command, Path.cwd()
+        self._stored: set[tuple[str, ...]] = set()
+        self._mode: RunMode | None = None
+
+    def compose(self, run_mode: RunMode = RunMode.RUN) -> DictConfig:
+        """The command's config, with its `hydra` section."""
+        return self.load_configuration(self.command.config_name, list(self.command.overrides), run_mode)
+
+    def asks_for_sweep(self) -> bool:
+        """Whether `hydra.mode` makes the command a sweep, though it has no `-m`."""
+        if self._mode is None:
+            name, overrides = self.command.config_name, list(self.command.overrides)
+            cfg = self.load_configuration(name, overrides, RunMode.MULTIRUN, validate_sweep_overrides=False)
+            self._mode = cfg.hydra.mode or RunMode.RUN
+        return self._mode == RunMode.MULTIRUN
+
+    def remember(self, folder: Path) -> None:
+        """Store the command in the folder of its work, with the YAML files that it uses."""
+        self.command.remember(folder, self.directory)
+        self.store(folder, self.command.overrides)
+
+    def store(self, folder: Path, overrides: Iterable[str]) -> None:
+        """Copy the files that these overrides use into the folder of the work. Other files may be private."""
+        choices = tuple(override for override in overrides if self._chooses_group(override))
+        if choices in self._stored:
+            return
+        with _hydra_lock, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", STOCK_NAME_WARNING)
+            used = self.compute_defaults_list(self.command.config_name, list(choices), RunMode.MULTIRUN).defaults
+        for default in used:
+            name = f"{str(default.config_path).removesuffix('.yaml')}.yaml"
+            if (self.folder / name).is_file():
+                write_text(folder / STORED_CONFIGS / name, (self.folder / name).read_text(encoding="utf-8"))
+        self._stored.add(choices)
+
+    def _chooses_group(self, override: str) -> bool:
+        return self.repository.group_exists(override_key(override).lstrip("~").partition("@")[0])
+
+
+@contextmanager
+def snapshot_of(command: Command) -> Iterator[Snapshot]:
+    """The command's configs for the block. A user's file takes the place of a shipped one of its name."""
+    with tempfile.TemporaryDirectory(prefix="roadsweep-") as scratch, _explaining_mistakes():
+        for source in (shipped_configs(), command.config_dir, command.config_path, command.stored_configs):
+            if source is None or (command.stored_configs and not source.is_dir()):
+                continue
+            if not source.is_dir():
+                raise ConfigError(f"There is no folder {source} to take configs from.")
+            for name in _yaml_files(source):
+                copy = Path(scratch, name)
+                if source == command.config_dir and copy.exists() and not command.stored_configs:
+                    log.info("Using %s in place of roadsweep's own %s.", source / name, name)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source / name, copy)
+        yield Snapshot(Path(scratch), command)
+
+
+def _yaml_files(root: Path) -> Iterator[Path]:
+    for parent, children, files in os.walk(root, followlinks=True):
+        group = Path(parent).relative_to(root)
+        if group.parts and any(name in files for name in _NOT_CONFIGS):
+            children.clear()
+            continue
+        children[:] = [name for name in children if not name.startswith(".") and len(group.parts) < _DEEPEST_GROUP]
+        yield from (group / name for name in files if name.endswith(".yaml") and Path(parent, name).is_file())
+
+
+@contextmanager
+def hydra_values_of(cfg: DictConfig) -> Iterator[None]:
+    """During the block, `${hydra:…}` is read from `cfg`."""
+    with _hydra_lock:
+        before = HydraConfig.instance().cfg
+        HydraConfig.instance().set_config(cfg)
+        try:
+            yield
+        finally:
+            HydraConfig.instance().cfg = before
+
+
+def composed(overrides: Sequence[str], config_dir: Path | None = None) -> Config:
+    """The checked config of a single run."""
+    with snapshot_of(replace(Command.parse(overrides), config_dir=config_dir)) as snapshot:
+        cfg = snapshot.compose()
+        with hydra_values_of(cfg):
+            return resolve(cfg)
+
+
+@contextmanager
+def _explaining_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except HydraException as error:
+        if isinstance(error.__cause__, UserError):
+            raise error.__cause__ from None
+        raise ConfigError(explained(error)) from error
+    except (OmegaConfBaseException, YAMLError) as error:
+        raise ConfigError(re.sub(r'"[^"]*/roadsweep-\w+/', '"', str(error))) from error  # not the copy's path
 
 
 def explained(error: HydraException) -> str:
@@ -72,8 +273,8 @@ def _unknown_key(key: str) -> str:
     known, advice = _shipped_keys(), "See the settings with --cfg job."
     if key in known:
         return f"'{key}' is not a setting of this model, data or sweeper. {advice}"
-    if key.startswith("trainer."):
-        advice = f"Lightning's other settings are added with a plus: +{key}=..."
+    if key.startswith(("trainer.", "callbacks.", "optimizer.")):
+        advice = f"Other settings are added with a plus: +{key}=..."
     guesses = [f"Did you mean '{name}'?" for name in difflib.get_close_matches(key, known, n=1, cutoff=0.75)]
     return " ".join([f"There is no setting '{key}'.", *guesses, advice])
 
@@ -81,9 +282,17 @@ def _unknown_key(key: str) -> str:
 def _shipped_keys() -> set[str]:
     """The groups and the settings of every shipped config, whether or not it is chosen."""
     keys = set()
-    for path in config_dir().rglob("*.yaml"):
-        group = path.parent.relative_to(config_dir()).parts
+    for path in shipped_configs().rglob("*.yaml"):
+        group = path.parent.relative_to(shipped_configs()).parts
         prefix = "" if path.read_bytes().startswith(b"# @package _global_") else "".join(f"{part}." for part in group)
-        settings = cast(Config, OmegaConf.to_container(OmegaConf.load(path)))
-        keys |= {"/".join(group), *dict(flattened(settings, prefix))}
+        keys |= {"/".join(group), *dict(flattened(_contents(path), prefix))}
     return keys
+
+
+@cache
+def _shipped_path_settings() -> set[str]:
+    return {key for path in (shipped_configs() / "task").glob("*.yaml") for key in path_settings(_contents(path))}
+
+
+def _contents(path: Path) -> Config:
+    return cast(Config, OmegaConf.to_container(OmegaConf.load(path)))

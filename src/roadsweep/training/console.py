@@ -3,29 +3,54 @@
 import logging
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def configure() -> None:
-    _print_plainly("roadsweep")
-    warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\.")
-
-
-def quieten_lightning() -> None:
-    """Lightning sets its log level when it is imported, so this comes after."""
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    for name in ("torch.utils._sympy", "torch.utils.cpp_extension"):  # harmless warnings while compiling
-        logging.getLogger(name).setLevel(logging.ERROR)
-    _print_plainly("pytorch_lightning.profilers")
-
-
-def _print_plainly(name: str) -> None:
+@contextmanager
+def printing(name: str = "roadsweep") -> Iterator[None]:
+    """Print a logger's lines during the block, unless the user has given it a level or a handler of their own."""
     logger = logging.getLogger(name)
-    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stdout)], False
+    if logger.handlers or logger.level:
+        yield
+        return
+    handler = logging.StreamHandler(sys.stdout)
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+        logger.propagate = True
+
+
+@contextmanager
+def log_levels(levels: dict[str, int]) -> Iterator[None]:
+    """Give these loggers these levels during the block."""
+    before = {name: logging.getLogger(name).level for name in levels}
+    for name, level in levels.items():
+        logging.getLogger(name).setLevel(level)
+    try:
+        yield
+    finally:
+        for name, level in before.items():
+            logging.getLogger(name).setLevel(level)
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Lightning sets its log level when it is imported, so this comes after."""
+    levels = dict.fromkeys(("pytorch_lightning", "lightning_fabric"), logging.WARNING)
+    levels |= dict.fromkeys(("torch.utils._sympy", "torch.utils.cpp_extension"), logging.ERROR)  # while compiling
+    with log_levels(levels), warnings.catch_warnings(), printing("pytorch_lightning.profilers"):
+        warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\.")
+        yield
 
 
 def duration(seconds: float) -> str:
+    """In seconds, minutes or hours, whichever reads best."""
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

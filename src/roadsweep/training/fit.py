@@ -3,140 +3,215 @@
 import logging
 import math
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from PIL import Image
 from pytorch_lightning import Callback, seed_everything
 from torch import nn
 
-from roadsweep.data.module import SamplesModule
+from roadsweep.data.samples import Data
+from roadsweep.errors import Interrupted
 from roadsweep.runs.files import atomic, write_table
 from roadsweep.runs.run import RunFolder, RunResult
-from roadsweep.runs.wandb_run import wandb_run
-from roadsweep.scoring.scorer import Scorer
-from roadsweep.training import hardware
-from roadsweep.training.budget import Budget
-from roadsweep.training.checkpoint import UNITS, Card
-from roadsweep.training.compilation import should_compile, should_graph
-from roadsweep.training.config import Config, build, factory
-from roadsweep.training.console import quieten_lightning
-from roadsweep.training.processes import is_follower
+from roadsweep.runs.targets import build, factory
+from roadsweep.task import MetricName, Task
+from roadsweep.training import hardware, preflight
+from roadsweep.training.budget import Budget, Limits, Watchdog
+from roadsweep.training.checkpoint import CARD_KEY, Card, read_checkpoint, rebuilt_network
+from roadsweep.training.config import is_maximized
+from roadsweep.training.console import quiet_lightning
+from roadsweep.training.loggers import RunLogger, run_logger
+from roadsweep.training.module import SamplesModule, TaskModule
 from roadsweep.training.progress import Progress, Speedometer
-from roadsweep.training.recorder import Recorder, Row
-from roadsweep.training.resume import CheckpointFiles, Interrupted, SaveLast
-from roadsweep.training.scores import SCORERS, record_scores
-from roadsweep.training.trainer import limits_of, make_trainer
-from roadsweep.training.trial import TrialContext
+from roadsweep.training.recorder import Goal, Recorder, Row, Validation
+from roadsweep.training.resume import CheckpointFiles, SaveLast, Stopped
+from roadsweep.training.scoring import example_inputs, latency_ms, score_split
+from roadsweep.training.trainer import make_trainer, should_compile, should_graph, user_callbacks
+
+if TYPE_CHECKING:
+    from roadsweep.training.run import TrialContext
 
 log = logging.getLogger(__name__)
 
 
 @hardware.reusing_freed_memory()
-def fit(config: Config, data: Any, folder: RunFolder, result: RunResult, trial: TrialContext | None) -> None:
-    """Train, continuing from `last.ckpt` if there is one, and fill in `result`."""
-    quieten_lightning()
-    seed_everything(config["seed"], verbose=False)
-    task_name, settings = config["task_name"], config["trainer"]
-    limits, device = limits_of(settings), hardware.device_type(settings["accelerator"])
+@quiet_lightning()
+def fit(task: Task, data: Data, folder: RunFolder, result: RunResult, trial: "TrialContext | None") -> None:
+    """Train `result.config`, continuing from `last.ckpt` if there is one, and fill in `result`."""
+    Training(task, data, folder, result, trial).run()
 
-    training_split = "train+val" if config["retrain"] else "train"
-    samples = data.samples(training_split)
-    baseline = SCORERS[task_name].fit_baseline(data, training_split)
-    scorer = None if config["retrain"] else SCORERS[task_name](data, "val", baseline)
-    card = Card(task_name, config["model"], data.preprocessing(), UNITS[task_name], baseline, data.describe())
-    network = build(config, "model")
 
-    budget = Budget(build(config, "schedule"), config["seed"], limits.steps, limits.seconds)
-    speedometer = Speedometer()
-    progress = Progress(result.name, result.monitor, budget, settings["enable_progress_bar"], every_row=trial is None)
-    recorder = Recorder(
-        folder,
-        budget,
-        scorer,
-        result.monitor,
-        keep_final=config["retrain"] or config["checkpoint"]["keep"] == "final",
-        patience=config["patience"],
-        should_prune=trial.should_prune if trial else None,
-        listeners=[progress.show_row],
-    )
-    callbacks: list[Callback] = [budget, speedometer, recorder, *([] if is_follower() else [progress])]
-    callbacks.append(SaveLast(folder.last_checkpoint, config["checkpoint"]["every_seconds"]))
-    unvalidated = {"limit_val_batches": 0} if scorer is None else {}
-    trainer = make_trainer({**settings, **unvalidated}, folder.path, callbacks, CheckpointFiles(card))
+class Training:
+    """Constructing it builds every part, so that a mistake shows before a logger has started."""
 
-    task = build(
-        config,
-        "task",
-        network=network,
-        loss=build(config, "loss"),
-        augment=build(config, "augment"),
-        optimizer=factory(config, "optimizer"),
-        score=scorer.rows if scorer else None,
-        compiled=should_compile(config, samples),
-        cuda_graph=should_graph(config, trainer),
-    )
-    resuming = folder.last_checkpoint.exists()
-    if trial is None and not is_follower():
-        log.info(
-            "%s %s on %s in %s, %s samples: %s",
-            *("Continuing" if resuming else "Training", result.name, device, trainer.precision, f"{len(samples):,}"),
-            folder.path,
+    def __init__(
+        self, task: Task, data: Data, folder: RunFolder, result: RunResult, trial: "TrialContext | None"
+    ) -> None:
+        self.task, self.data, self.folder, self.result, self.trial = task, data, folder, result, trial
+        self.config = config = result.config
+        self.resuming = preflight.can_continue(folder, data.identity())
+        preflight.check_network(config, task, data.preprocessing())
+
+        seed_everything(config["seed"], verbose=False)
+        self.split = "train+val" if config["retrain"] else "train"
+        self.samples = data.samples(self.split)
+        self.baseline = task.fit_baseline(data, self.split)
+        self.scorer = None if config["retrain"] else task.scorer(data, "val", self.baseline)
+        self.module = self._module()
+
+        self.budget = Budget(build(config, "schedule"), config["seed"], Limits.of(config["trainer"]))
+        self.speedometer = Speedometer()
+        validation = Validation(self.scorer) if self.scorer else None
+        self.recorder = Recorder(folder, self.budget, validation, self._goal())
+        card = Card(
+            task=task.name,
+            task_settings=config["task"],
+            network=config["model"],
+            preprocessing=data.preprocessing(),
+            units=task.output_units,
+            baseline=self.baseline,
+            data=data.describe(),
+        )
+        settings = config["trainer"] | ({} if validation else {"limit_val_batches": 0})
+        self.trainer = make_trainer(settings, folder.path, self._callbacks(), CheckpointFiles(card))
+        self.module.cuda_graph = should_graph(config, self.trainer)
+
+    def run(self) -> None:
+        """Train and score, with the logger open."""
+        config, result = self.config, self.result
+        if self.trial is None and hardware.is_rank_zero():
+            device, verb = self.trainer.strategy.root_device.type, "Continuing" if self.resuming else "Training"
+            where = f"on {device} in {self.trainer.precision}"
+            log.info(f"{verb} {result.name} {where}, {len(self.samples):,} samples: {self.folder.path}")
+
+        with run_logger(
+            config["logger"] if hardware.is_rank_zero() else {"name": "csv"},
+            self.folder.path,
+            build=lambda settings, **arguments: build({"logger": settings}, "logger", **arguments),
+            run_id=str(result.wandb_id),
+            name=result.name,
+            group=self.trial.group if self.trial else None,
+            job_type="retrain" if config["retrain"] else "train",
+            config=config,
+        ) as logger:
+            self._train(logger)
+            if not hardware.is_rank_zero():
+                return
+            self._conclude()
+            if result.status == "complete":
+                self._score()
+            logger.log_summary({**result.metrics, "status": result.status, "best_epoch": result.best_epoch})
+        result.warnings += logger.warnings
+
+    def _module(self) -> TaskModule:
+        config = self.config
+        network = build(config, "model")
+        if config["init_from"] and not self.resuming:
+            self.result.warnings += preflight.start_from(Path(config["init_from"]), network, self.result)
+        module = self.task.module_class()(
+            network=network,
+            loss=build(config, "loss"),
+            augment=build(config, "augment"),
+            optimizer=factory(config, "optimizer"),
+        )
+        module.compiled, module.must_compile = should_compile(config, self.samples), config["compile"] is True
+        return module
+
+    def _goal(self) -> Goal:
+        config, trial = self.config, self.trial
+        return Goal(
+            config["monitor"],
+            maximized=is_maximized(config["monitor"], config, self.task),
+            keep_final=config["retrain"] or config["checkpoint"]["keep"] == "final",
+            patience=config["patience"],
+            should_prune=trial.should_prune if trial else None,
+            required=trial.required_metrics if trial else (),
         )
 
-    with wandb_run(
-        {"name": "none"} if is_follower() else config["logger"],
-        folder.path,
-        run_id=str(result.wandb_id),
-        name=result.name,
-        group=trial.group if trial else None,
-        job_type="retrain" if config["retrain"] else "train",
-        config=config,
-    ) as tracker:
-        recorder.listeners.append(partial(_log_row, folder, tracker, scorer, network))
-        module = SamplesModule(samples, scorer.samples if scorer else None, data.batch_size, config["seed"])
+    def _callbacks(self) -> list[Callback]:
+        config, trial = self.config, self.trial
+        callbacks: list[Callback] = [self.budget, self.speedometer]
+        if self.recorder.validation:
+            callbacks.append(self.recorder.validation)
+        if hardware.is_rank_zero():
+            show_bar = config["trainer"]["enable_progress_bar"]
+            progress = Progress(self.result.name, config["monitor"], self.budget, show_bar, every_row=trial is None)
+            self.recorder.listeners.append(progress.show_row)
+            callbacks.append(progress)
+        if trial and trial.allow_silence and self.budget.max_seconds < math.inf:
+            callbacks.append(Watchdog(self.budget, self.module.compiled, trial.allow_silence))
+        save_last = SaveLast(self.folder.last_checkpoint, config["checkpoint"]["every_seconds"])
+        return [*callbacks, *user_callbacks(config), self.recorder, save_last]
+
+    def _train(self, logger: RunLogger) -> None:
+        self.trainer.logger = logger
+        self.recorder.on_restored = logger.log_rows
+        self.recorder.listeners.append(partial(self._store_row, logger))
+        validation = self.scorer.samples if self.scorer else None
+        batches = SamplesModule(self.samples, validation, self.data.batch_size, self.config["seed"])
+        checkpoint = self.folder.last_checkpoint if self.resuming else None
         try:
-            trainer.fit(task, module, ckpt_path=folder.last_checkpoint if resuming else None, weights_only=True)
-        except Interrupted:
-            raise KeyboardInterrupt from None
+            self.trainer.fit(self.module, batches, ckpt_path=checkpoint, weights_only=True)
+        except Stopped:
+            raise Interrupted from None
         finally:
-            result.epochs, result.seconds = int(recorder.rows[-1]["epoch"]) if recorder.rows else 0, budget.seconds
-            result.train_samples_per_second = speedometer.samples_per_second
-        if is_follower():
-            return
-        if config["retrain"]:
-            result.samples.update(train=len(samples), val=0)
-        _conclude(result, recorder)
-        result.metrics["model/parameters"] = sum(weights.numel() for weights in network.parameters())
-        if result.status == "complete":
-            record_scores(config, data, folder, result, trainer.strategy.root_device)
-        if tracker is not None:
-            tracker.summary.update({**result.metrics, "status": result.status, "best_epoch": result.best_epoch})
+            self.result.epochs = int(self.recorder.rows[-1]["epoch"]) if self.recorder.rows else 0
+            self.result.seconds = self.budget.seconds
+            self.result.train_samples_per_second = self.speedometer.samples_per_second
+
+    def _store_row(self, logger: RunLogger, rows: list[Row]) -> None:
+        write_table(self.folder.curves_file, pd.DataFrame(rows))
+        network: nn.Module = self.module.network
+        was_training = network.training
+        preview = self.scorer.preview(network.eval()) if self.scorer else None
+        network.train(was_training)
+        path = self.folder.preview_file(int(rows[-1]["step"]))
+        if preview is not None:
+            with atomic(path) as scratch:
+                Image.fromarray(preview).save(scratch, quality=90)
+        logger.log_rows(rows, None if preview is None else path)
+
+    def _conclude(self) -> None:
+        """How training ended, with the best validation so far for a run that will not be scored."""
+        result, recorder = self.result, self.recorder
+        write_table(self.folder.curves_file, pd.DataFrame(recorder.rows))  # in case it was lost since the last row
+        result.status = recorder.ending or "complete"
+        is_final = recorder.goal.keep_final and result.status == "complete"
+        row = recorder.rows[-1 if is_final else recorder.best_index]
+        names = [name for name in row if MetricName.parse(name).split == "val" or name in recorder.logged]
+        result.metrics = _finite({name: row[name] for name in names})
+        result.metrics["model/parameters"] = sum(weights.numel() for weights in self.module.network.parameters())
+        result.best_epoch = int(row["epoch"])
+        result.cause = {
+            "pruned": f"behind the other trials after epoch {result.epochs}",
+            "diverged": f"the loss or the scores were not finite in epoch {result.epochs}; try a lower optimizer.lr",
+        }.get(result.status)
+        if self.config["retrain"]:
+            result.samples.update(train=len(self.samples), val=0)
+
+    def _score(self) -> None:
+        """The kept weights, in one process and in float32."""
+        config, result, task = self.config, self.result, self.task
+        checkpoint = read_checkpoint(self.folder.best_checkpoint)
+        network = rebuilt_network(checkpoint, self.folder.best_checkpoint).to(self.trainer.strategy.root_device)
+        baseline = checkpoint[CARD_KEY]["baseline"]
+        metrics: dict[str, float] = {}
+        if config["measure_latency"]:
+            metrics["model/latency_ms"] = latency_ms(network, example_inputs(self.data.preprocessing()))
+        if task.scores_training_split:
+            scorer = task.scorer(self.data, self.split, baseline)
+            metrics |= scorer.metrics(scorer.all_rows(network, config["trainer"]["limit_train_batches"]))
+        for split in ("val", "test") if config["test"] else ("val",):
+            if result.samples[split]:
+                scorer, limit = task.scorer(self.data, split, baseline), config["trainer"].get(f"limit_{split}_batches")
+                scores, warnings = score_split(task, scorer, network, self.folder, limit)
+                metrics |= scores
+                result.warnings += warnings
+        result.metrics |= _finite(metrics)
+        result.best_epoch = checkpoint["epoch"] + 1
 
 
-def _log_row(folder: RunFolder, tracker: Any, scorer: Scorer | None, network: nn.Module, rows: list[Row]) -> None:
-    write_table(folder.curves_file, pd.DataFrame(rows))
-    logged: dict[str, Any] = dict(rows[-1])
-    training = network.training
-    preview = scorer.preview(network.eval()) if scorer else None
-    network.train(training)
-    if preview is not None:
-        path = folder.preview_file(int(logged["step"]))
-        with atomic(path) as scratch:
-            Image.fromarray(preview).save(scratch, quality=90)
-    if tracker is not None:
-        import wandb
-
-        tracker.log(logged if preview is None else {**logged, "preview": wandb.Image(path)})
-
-
-def _conclude(result: RunResult, recorder: Recorder) -> None:
-    """How training ended, with the best validation so far for a run that will not be scored."""
-    ending = recorder.ending or "complete"
-    best = recorder.rows[recorder.best_index]
-    result.metrics = {name: value for name, value in best.items() if name.startswith("val/") and math.isfinite(value)}
-    result.status, result.best_epoch = ending, int(best["epoch"])
-    result.cause = {
-        "pruned": f"behind the other trials after epoch {result.epochs}",
-        "diverged": f"the loss or the predictions were not finite in epoch {result.epochs}; try a lower optimizer.lr",
-    }.get(ending)
+def _finite(metrics: dict[str, Any]) -> dict[str, float]:
+    return {name: value for name, value in metrics.items() if math.isfinite(value)}

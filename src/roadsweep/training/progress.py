@@ -8,7 +8,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
-from roadsweep.runs.run import constant_of
+from roadsweep.task import constant_of
 from roadsweep.training.budget import Budget
 from roadsweep.training.console import duration
 from roadsweep.training.recorder import Row
@@ -29,39 +29,42 @@ class Speedometer(Callback):
 
     @property
     def samples_per_second(self) -> float | None:
+        """None until a step has been timed."""
         return self.samples / self.seconds if self.samples else None
 
-    def _lap(self, task: LightningModule, counted: bool) -> None:
-        if task.device.type != "cpu":
+    def _lap(self, module: LightningModule, counted: bool) -> None:
+        if module.device.type != "cpu":
             torch.accelerator.synchronize()
         now = time.perf_counter()
         if counted and self._lap_samples:
             self.samples, self.seconds = self.samples + self._lap_samples, self.seconds + now - self._since
         self._since, self._lap_samples = now, 0
 
-    def on_train_batch_end(self, trainer: Trainer, task: LightningModule, outputs: Any, batch: Any, index: int) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int
+    ) -> None:
         self._steps += 1
         if self._steps == _WARM_UP_STEPS:
-            self._lap(task, counted=False)
+            self._lap(module, counted=False)
         elif self._steps > _WARM_UP_STEPS:
-            self._lap_samples += len(batch.indices) * trainer.world_size
+            self._lap_samples += len(batch["index"]) * trainer.world_size
 
-    def on_train_batch_start(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         if self._paused:
-            self._lap(task, counted=False)
+            self._lap(module, counted=False)
             self._paused = False
 
-    def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
-        self.on_train_batch_start(trainer, task)  # before the epoch's first batch is loaded
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.on_train_batch_start(trainer, module)  # before the epoch's first batch is loaded
 
-    def on_validation_start(self, trainer: Trainer, task: LightningModule) -> None:
-        self._lap(task, counted=True)
+    def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._lap(module, counted=True)
 
-    def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._paused = True  # until the next batch, as other callbacks now write checkpoints and pictures
 
-    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
-        self._lap(task, counted=True)
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self._lap(module, counted=True)
         self._paused = True
 
     def state_dict(self) -> dict[str, Any]:
@@ -79,7 +82,7 @@ class Progress(Callback):
         self._show_bar = bar
         self._bar: tqdm | None = None
 
-    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._printed_at = time.monotonic()
         self._bar = tqdm(
             desc=self.name,
@@ -90,13 +93,14 @@ class Progress(Callback):
             disable=None if self._show_bar else True,
         )
 
-    def on_train_batch_end(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         assert self._bar is not None
         self._bar.update(min(self.budget.progress, 1) - self._bar.n)
         if self._bar.disable and time.monotonic() - self._printed_at > _QUIET_SECONDS:
             self._print(f"{self.name}: {self.budget.progress:.0%}")
 
     def show_row(self, rows: list[Row]) -> None:
+        """Show the latest of the curves' rows."""
         assert self._bar is not None
         row = rows[-1]
         shown = [name for name in ("train/loss", self.monitor, constant_of(self.monitor)) if name in row]

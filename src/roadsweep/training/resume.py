@@ -1,22 +1,26 @@
 """Writing `last.ckpt` at the moments from which Lightning resumes exactly."""
 
 import signal
+import threading
 import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import CheckpointIO
 
 from roadsweep.training.checkpoint import CARD_KEY, Card, read_checkpoint, write_checkpoint
 
 
-class Interrupted(BaseException):
-    """The run was told to stop, and has saved its work."""
+class Stopped(BaseException):
+    """The run was told to stop, and has saved its work. Lightning would answer a KeyboardInterrupt by exiting."""
 
 
 class CheckpointFiles(CheckpointIO):
+    """Writes Lightning's checkpoints atomically, with the card that says how to use their weights."""
+
     def __init__(self, card: Card) -> None:
         self.card = card
 
@@ -30,22 +34,25 @@ class CheckpointFiles(CheckpointIO):
         Path(path).unlink()
 
 
-class SaveLast(Callback):
+class SaveLast(Checkpoint):
     """Saves after each epoch, by the clock within one, and before stopping on SIGTERM or Ctrl-C."""
 
     def __init__(self, path: Path, every_seconds: float) -> None:
         self.path, self.every_seconds = path, every_seconds
         self._signalled = False
 
-    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._saved_at = time.monotonic()
-        for number in (signal.SIGTERM, signal.SIGINT):  # Lightning puts the earlier handlers back after fitting
-            signal.signal(number, self._note_signal)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):  # Lightning puts the earlier handlers back after fitting
+                signal.signal(number, self._note_signal)
 
     def _note_signal(self, *_: Any) -> None:
         self._signalled = True
 
-    def on_train_batch_end(self, trainer: Trainer, task: LightningModule, outputs: Any, batch: Any, index: int) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int
+    ) -> None:
         loop = trainer.fit_loop.epoch_loop
         # From these points, a resumed run would skip a validation or lose accumulated gradients.
         if trainer.should_stop or index + 1 == trainer.num_training_batches or loop._should_accumulate():
@@ -59,11 +66,11 @@ class SaveLast(Callback):
         ):
             self._save(trainer)
 
-    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._save(trainer)
 
     def _save(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.path)
         self._saved_at = time.monotonic()
         if trainer.strategy.reduce_boolean_decision(self._signalled, all=False):
-            raise Interrupted
+            raise Stopped

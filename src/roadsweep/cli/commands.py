@@ -1,0 +1,132 @@
+"""The `roadsweep` subcommands: their arguments, and what they print. Each imports what it needs only when it runs."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from roadsweep import api
+from roadsweep.cli.summary import metrics_table
+from roadsweep.depth import POST_PROCESSINGS
+
+
+class _CommandParser(argparse.ArgumentParser):
+    """Also takes KEY=VALUE after an option, where argparse would have stopped collecting them."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        options, rest = super().parse_known_args(args, namespace)
+        if "overrides" not in options or any(argument.startswith("-") for argument in rest):
+            return options, rest
+        options.overrides = [*options.overrides, *rest]
+        return options, []
+
+
+def parser() -> argparse.ArgumentParser:
+    """Its result has the function that does the command as `run`, except for `train` and `resume`."""
+    top = argparse.ArgumentParser("roadsweep", description="Tune and compare camera-based driving models.")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser)
+    commands.add_parser("train", help="train one run, or a sweep with -m; see `roadsweep train --help`")
+
+    resume = commands.add_parser("resume", help="continue a run or a sweep")
+    resume.add_argument("folder", type=Path, metavar="DIR")
+    resume.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as hydra.sweeper.n_trials=50")
+
+    report = commands.add_parser("report", help="build one page that compares runs and sweeps")
+    report.add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    report.add_argument("--out", type=Path, help="the folder to write to (default: DIR, or outputs/report for several)")
+    report.set_defaults(run=_report)
+
+    inspect = commands.add_parser("inspect", help="check recordings before training, with a page of pictures")
+    inspect.add_argument("data", type=Path, metavar="DATA")
+    inspect.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for training, such as data.crop_top=0.3")
+    inspect.add_argument("--out", type=Path, default=Path("outputs/inspect"), help="default: %(default)s")
+    inspect.add_argument("--config-dir", type=Path, metavar="DIR", help="your own configs, for data=NAME")
+    inspect.set_defaults(run=_inspect)
+
+    _add_model_commands(commands.add_parser)
+    return top
+
+
+def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    evaluate = add_command("evaluate", help="score a run on its test split, or on other data")
+    evaluate.add_argument("model", type=Path, metavar="RUN", help="a run's folder, or a sweep's for its winner")
+    evaluate.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="such as data=udacity data.root=DIR, or data.eval_root=DIR"
+    )
+    evaluate.add_argument("--split", choices=("test", "val", "all"), help="default: test; all for other steering data")
+    evaluate.add_argument("--out", type=Path, help="the folder to write to (default: one under RUN/evaluations)")
+    evaluate.add_argument("--config-dir", type=Path, metavar="DIR", help="your own configs, for data=NAME")
+    evaluate.set_defaults(run=_evaluate)
+
+    predict = add_command("predict", help="steering angles or depth maps for images, a recording or a video")
+    export = add_command("export", help="write one ONNX file that takes camera frames")
+    for command in (evaluate, predict, export):
+        command.add_argument(
+            "--accept-code",
+            action="store_true",
+            help="run the code that the model names, though it is unknown here or was edited after training",
+        )
+    for command in (predict, export):
+        command.add_argument("model", type=Path, metavar="RUN", help="a run's or a sweep's folder, or a .ckpt file")
+        command.add_argument(
+            "--crop",
+            type=float,
+            nargs=2,
+            metavar=("TOP", "BOTTOM"),
+            help="steering: the shares of the height to cut off (default: as in training)",
+        )
+        command.add_argument("--post-processing", choices=POST_PROCESSINGS, help="depth (default: none)")
+
+    predict.add_argument("input", type=Path, metavar="INPUT", help="an image, a folder of them, a recording or a video")
+    predict.add_argument(
+        "--video", action="store_true", default=None, help="steering: also an MP4 with the wheels and saliency"
+    )
+    predict.add_argument("--focal-px", type=float, help="depth: the focal length, in pixels of the input")
+    predict.add_argument("--baseline-m", type=float, help="depth: the distance between the cameras used in training")
+    predict.add_argument("--skip-damaged", action="store_true", help="leave out damaged frames instead of stopping")
+    predict.add_argument("--out", type=Path, help="the folder to write to (default: one under outputs/predict)")
+    predict.set_defaults(run=_predict)
+
+    export.add_argument("--out", type=Path, metavar="FILE", help="default: RUN/model.onnx, or beside the .ckpt")
+    export.set_defaults(run=_export)
+
+
+def _report(options: argparse.Namespace) -> None:
+    report = api.report(*options.folders, out=options.out)
+    print(*report.verdict, f"Report: {report.path}", sep="\n")
+
+
+def _inspect(options: argparse.Namespace) -> None:
+    from roadsweep.cli.inspect import inspect_data
+
+    inspect_data(options.data, options.overrides, options.out, options.config_dir)
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    named = _chosen(options, "split", "out", "config_dir", "accept_code")
+    evaluation = api.evaluate(options.model, options.overrides, **named)
+    print(f"{evaluation.title}: {evaluation.samples:,} samples", *metrics_table(evaluation.metrics), sep="\n")
+    if evaluation.skipped:
+        print(f"Left out as damaged: {evaluation.skipped:,}.")
+    print(*(f"Warning: {warning}" for warning in evaluation.warnings), f"Results: {evaluation.path}", sep="\n")
+
+
+def _predict(options: argparse.Namespace) -> None:
+    from roadsweep.inference.predict import predict
+
+    names = ("skip_damaged", "accept_code", "crop", "video", "post_processing", "focal_px", "baseline_m")
+    print(*predict(options.model, options.input, options.out, **_chosen(options, *names)).lines, sep="\n")
+
+
+def _export(options: argparse.Namespace) -> None:
+    from roadsweep.inference.export import TIMED_HEIGHT, TIMED_WIDTH, export
+
+    written = export(options.model, options.out, **_chosen(options, "accept_code", "crop", "post_processing"))
+    print(f"Wrote {written.path} ({written.path.stat().st_size / 1e6:.1f} MB)", *written.ports, sep="\n  ")
+    print(f"Largest difference from PyTorch: {written.difference:.1e}")
+    size = f"{TIMED_WIDTH}×{TIMED_HEIGHT}"
+    print(f"Latency in ONNX Runtime: {written.latency_ms:.1f} ms for one {size} input on one CPU core")
+
+
+def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}

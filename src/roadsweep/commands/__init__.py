@@ -1,1 +1,0 @@
-"""What the `roadsweep` subcommands do."""

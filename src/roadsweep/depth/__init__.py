@@ -1,0 +1,116 @@
+"""Depth: predicting disparity from one image, taught by stereo pairs, after Godard et al. and Peng et al."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from roadsweep.errors import ConfigError
+from roadsweep.task import Metric, MetricName, Task, is_amount, refuse_parts, require
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from roadsweep.depth.data import StereoData
+    from roadsweep.inference.evaluation_data import EvaluationData
+    from roadsweep.inference.predictor import Predictor
+    from roadsweep.reports.contests import Contest
+    from roadsweep.reports.inspection import Inspection
+    from roadsweep.reports.page import Block
+    from roadsweep.training.module import TaskModule
+    from roadsweep.training.scoring import Scorer
+
+POST_PROCESSINGS = ("none", "flip", "edge_guided")  # of disparities; each has test metrics of its own
+
+_NEEDS_HINTS = {"roadsweep.stereo.StereoLoss": False, "roadsweep.stereo.HintedLoss": True}
+# These choose the scored samples or change their scores, and the data's fingerprint need not show them.
+_COMPARED_SETTINGS = ("protocol", "laser_cap_m", "laser_crop", "focal_px", "baseline_m", "val_fraction")
+
+
+def metric_name(split: str, method: str, metric: str) -> str:
+    """Such as `test/flip/abs_rel`. `method` is one of `POST_PROCESSINGS`, or "constant" for the trivial baseline."""
+    variant = None if method in ("none", "constant") else method
+    return str(MetricName(split, metric, variant, constant=method == "constant"))
+
+
+class DepthTask(Task):
+    """A network maps images (N, 3, H, W) in [0, 1] to four disparities (N, 2, h, w), finest first."""
+
+    name = "depth"
+    metrics = (
+        Metric("abs_rel"),
+        Metric("sq_rel", "metres"),
+        Metric("rms", "metres"),
+        Metric("log_rms"),
+        Metric("d1_all", "percent"),
+        Metric("a1", higher_is_better=True),
+        Metric("a2", higher_is_better=True),
+        Metric("a3", higher_is_better=True),
+    )
+    monitor = "val/abs_rel"
+    baseline = "a fixed disparity for each image row"
+    variants = POST_PROCESSINGS[1:]
+    variant_kind = "post-processing"
+    output_units = "disparity as a fraction of the image width"
+
+    def module_class(self) -> type[TaskModule]:
+        from roadsweep.depth.module import DepthModule
+
+        return DepthModule
+
+    def fit_baseline(self, data: StereoData, split: str) -> list[float]:
+        """The median matched disparity of each image row."""
+        return data.row_baseline().tolist()
+
+    def scorer(self, data: StereoData, split: str, baseline: list[float]) -> Scorer:
+        from roadsweep.depth.scoring import DepthScorer
+
+        return DepthScorer(data, split, baseline)
+
+    def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
+        compared = {f"data.{key}": settings.get(key) for key in _COMPARED_SETTINGS}
+        return compared | {"reference": description.get("validation_reference")}
+
+    def check_parts(self, settings: Mapping[str, Any]) -> None:
+        steering_losses = ("torch.nn.MSELoss", "torch.nn.L1Loss", "torch.nn.HuberLoss")
+        loss = settings.get("loss._target_")
+        refuse_parts(settings, ("roadsweep.steering.",), self.name, "steering")
+        refuse_parts({"loss._target_": loss}, steering_losses, self.name, "steering")
+        if loss in _NEEDS_HINTS and _NEEDS_HINTS[loss] != settings.get("data.hints"):
+            raise ConfigError("data.hints goes with loss=hinted, which sets it. Give that alone, or neither.")
+
+    def check_settings(self, settings: Mapping[str, Any]) -> None:
+        require(settings, ["loss.alpha_ap", "loss.alpha_ds", "loss.alpha_lr"], is_amount, "a number from 0")
+
+    def check_output(self, output: Any, inputs: Any) -> None:
+        shapes = [tuple(each.shape) for each in output] if isinstance(output, list | tuple) else []
+        if not shapes or any(len(shape) != 4 or shape[:2] != (len(inputs), 2) for shape in shapes):
+            raise ConfigError(
+                f"For {len(inputs)} images, the network must return a list of disparities ({len(inputs)}, 2, h, w), "
+                f"finest first. It returns {shapes or type(output).__name__}."
+            )
+
+    def sample_scores(self, table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
+        from roadsweep.depth.report import sample_scores
+
+        return sample_scores(table, metric)
+
+    def predictor_class(self) -> type[Predictor]:
+        from roadsweep.depth.prediction import DepthPredictor
+
+        return DepthPredictor
+
+    def evaluation_data_class(self) -> type[EvaluationData]:
+        from roadsweep.depth.evaluation_data import DepthEvaluationData
+
+        return DepthEvaluationData
+
+    def inspect(self, settings: dict[str, Any]) -> Inspection:
+        from roadsweep.depth.inspection import inspect_stereo
+
+        return inspect_stereo(settings)
+
+    def report_blocks(self, group: Contest) -> list[Block]:
+        from roadsweep.depth.report import depth_blocks
+
+        return depth_blocks(group)

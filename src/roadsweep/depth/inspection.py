@@ -1,0 +1,145 @@
+"""The inspection of stereo pairs: clips, splits, and whether the two views fit together."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from roadsweep.data.samples import spread
+from roadsweep.depth.data import StereoData
+from roadsweep.depth.geometry import geometry_error
+from roadsweep.errors import DataError
+from roadsweep.formats.images import ImageError, fit_image, read_image
+from roadsweep.formats.stereo import StereoPair
+from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, wrapped
+from roadsweep.reports.inspection import Inspection, image_grid
+from roadsweep.reports.inspection_damage import scan_damage
+from roadsweep.reports.page import Section
+from roadsweep.reports.tables import Table, counted
+from roadsweep.runs.targets import build
+from roadsweep.stereo.checks import MAX_ROW_ERROR_PX
+from roadsweep.stereo.matching import MAX_DISPARITY, match_views
+
+PAIRS_SHOWN = 4
+SCENES_TRIED = 50  # test scenes whose ground truth is read
+_GUIDE_LINES = 5
+_NEARNESS = colormaps["magma"].with_extremes(bad=PALE)
+
+
+def inspect_stereo(settings: dict[str, Any]) -> Inspection:
+    """The inspection in spite of unusable test scenes or geometry, and the errors that those would give."""
+    lenient = settings | {"skip_damaged": True, "check_geometry": False}
+    refusals = []
+    try:
+        data = build({"data": lenient}, "data")
+    except DataError as error:
+        if not settings["eval_root"]:
+            raise
+        data = build({"data": lenient}, "data", eval_root=None, eval_list=None)
+        refusals.append(error)
+    inspection = _inspection(data)
+    if settings["check_geometry"] and (defects := geometry_error(data.geometries)):
+        refusals.append(defects)
+        inspection = replace(inspection, warnings=[text for text in inspection.warnings if text not in str(defects)])
+    return replace(inspection, refusals=refusals)
+
+
+def _inspection(data: StereoData) -> Inspection:
+    usable, scenes, clips = data.images.usable, data.evaluation.scenes, _clips(data)
+    shown = data.images.select(spread(usable, PAIRS_SHOWN))
+    height, width = data.images.size(usable[0])
+    pairs_height = len(shown) * (2.3 * min(height / width, 1) + 0.25)
+    clips_caption = "The last two columns are medians over matched corners, in the clips that were sampled."
+    corners_caption = (
+        f"Disparities belong between the dashed lines, 0 and {MAX_DISPARITY}; swapped sides make them negative. "
+        "In rectified pairs, matching corners lie on the same row. A few wrong matches are normal."
+    )
+    pairs_caption = (
+        "Left view, right view, and the disparity that semi-global matching finds (bright is near, grey is unmatched). "
+        "Each object should meet the same line in both views, and lie further left in the right one."
+    )
+    sections = [
+        Section("Clips", [Table("clips", "Clips", clips, clips_caption)]),
+        Section(
+            "Geometry",
+            [
+                Picture("pairs", "Sample pairs", partial(_draw_pairs, shown), pairs_caption, pairs_height),
+                Picture("corners", "Matched corners", partial(_draw_corners, data), corners_caption, 2.0),
+            ],
+        ),
+    ]
+    images = [path for pair in data.images.select(usable) for path in (pair.left, pair.right)]
+    scan = scan_damage(images + [scene.left for scene in scenes])
+    tried = (scenes[index] for index in spread(np.arange(len(scenes)), SCENES_TRIED))
+    faults = [*data.header_faults, *filter(None, (scene.fault() for scene in tried))]
+    warnings = data.camera_warnings() + data.evaluation.warnings(scored=len(scenes))
+    return Inspection(_facts(data, len(clips)), warnings, faults, scan, sections)
+
+
+def _facts(data: StereoData, clips: int) -> list[str]:
+    lens = "unknown, so validation has no sq_rel or rms"
+    if camera := data.validation.camera:
+        lens = f"focal length {camera.focal:.3f} of the width, baseline {camera.baseline_m:.3f} m"
+    test = "none"
+    if scenes := data.evaluation.scenes:
+        test = f"{counted(len(scenes), 'scene')}, protocol {data.scoring.protocol}"
+    return [
+        f"{data.name}: {counted(len(data.images.usable), 'pair')} in {counted(clips, 'clip')}.",
+        f"Pairs: train {len(data.train_indices):,}, val {len(data.validation.indices):,}, "
+        f"scored against {data.validation.reference}. Test: {test}.",
+        f"Camera: {lens}.",
+    ]
+
+
+def _clips(data: StereoData) -> pd.DataFrame:
+    usable = data.images.usable
+    pairs = pd.DataFrame(
+        {
+            "clip": [pair.clip for pair in data.images.select(usable)],
+            "size": [f"{width}×{height}" for height, width in map(data.images.size, usable)],
+            "train": np.isin(usable, data.train_indices),
+            "val": np.isin(usable, data.validation.indices),
+        }
+    )
+    clips = pairs.groupby("clip", sort=False).agg(
+        sizes=("size", lambda sizes: ", ".join(sizes.unique())),
+        pairs=("size", "size"),
+        train=("train", "sum"),
+        val=("val", "sum"),
+    )
+    matched = {clip: geometry for clip, geometry in data.geometries.items() if len(geometry.disparities)}
+    clips["disparity"] = pd.Series({clip: np.median(g.disparities) for clip, g in matched.items()}, dtype=float)
+    clips["rows apart"] = pd.Series({clip: np.median(g.row_errors) for clip, g in matched.items()}, dtype=float)
+    return clips.reset_index()
+
+
+def _draw_pairs(pairs: list[StereoPair], figure: Figure) -> None:
+    for pair, (*view_axes, match_axes) in zip(pairs, image_grid(figure, len(pairs), 3), strict=True):
+        with suppress(ImageError):  # the damage scan reports it
+            views = read_image(pair.left), read_image(pair.right)
+            disparity = match_views(*views)[0]
+            height, width = disparity.shape
+            for axes, view in zip(view_axes, views, strict=True):
+                axes.imshow(fit_image(view, height, width))
+                for row in np.linspace(0, height, _GUIDE_LINES + 2)[1:-1]:
+                    axes.axhline(row, color=COLOURS[4], linewidth=0.3)
+            view_axes[0].set_title(wrapped(pair.name, 44), loc="left")
+            nearest = max(np.percentile(disparity, 99), 1 / width)
+            match_axes.imshow(np.ma.masked_equal(disparity, 0), cmap=_NEARNESS, vmin=0, vmax=nearest)
+
+
+def _draw_corners(data: StereoData, figure: Figure) -> None:
+    across, down = figure.subplots(1, 2, width_ratios=(2, 1))
+    disparities = np.concatenate([geometry.disparities for geometry in data.geometries.values()])
+    row_errors = np.concatenate([geometry.row_errors for geometry in data.geometries.values()])
+    across.hist(disparities.clip(-0.5, 0.5), 200, range=(-0.5, 0.5), histtype="stepfilled")
+    across.set(xlabel="disparity (fraction of the width)", ylabel="corners")
+    down.hist(row_errors.clip(0, 12), 13, range=(-0.5, 12.5))
+    down.set(xlabel="rows apart (12: or more)")
+    for axes, limit in (across, 0), (across, MAX_DISPARITY), (down, MAX_ROW_ERROR_PX):
+        axes.axvline(limit, color=INK, linestyle="dashed", linewidth=0.7)

@@ -1,0 +1,101 @@
+"""Depth errors for each post-processing, beside those of one fixed disparity for each image row."""
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from roadsweep.data.batches import Batch
+from roadsweep.depth import metric_name
+from roadsweep.depth.data import StereoData
+from roadsweep.depth.pictures import preview_rows
+from roadsweep.networks.inputs import unit_range
+from roadsweep.stereo.metrics import METRICS
+from roadsweep.stereo.postprocess import edge_guided, flip_average
+from roadsweep.training.scoring import Scorer, device_of, exact_inference
+
+_EXAMPLES = 4
+_FLAT = 0.02  # a map whose standard deviation is below this share of its mean has collapsed
+
+
+def _disparities(network: nn.Module, images: Tensor, post_process: bool = True) -> dict[str, Tensor]:
+    """The left view's (N, H, W) disparity under each post-processing, from one pair of forward passes."""
+    plain = network(images)[0].float()
+    if not post_process:
+        return {"none": plain[:, 0]}
+    mirrored = network(images.flip(-1))[0].float()
+    return {"none": plain[:, 0], "flip": flip_average(plain, mirrored), "edge_guided": edge_guided(plain, mirrored)}
+
+
+def left_disparity(network: nn.Module, images: Tensor, post_processing: str) -> Tensor:
+    return _disparities(network, images, post_process=post_processing != "none")[post_processing]
+
+
+class DepthScorer(Scorer):
+    def __init__(self, data: StereoData, split: str, baseline: list[float]) -> None:
+        super().__init__(data, split, baseline)
+        self.scenes = data.scenes(split)
+        self.constant = np.tile(np.array(baseline, np.float32)[:, None], self.samples.frames.shape[2])
+        self._constant_scores: dict[int, dict[str, float]] = {}  # the same at every validation
+
+    def _maps(self, network: nn.Module, frames: Tensor) -> dict[str, NDArray[np.float32]]:
+        maps = _disparities(network, frames[:, 0], post_process=self.split == "test")
+        return {name: batch.cpu().numpy() for name, batch in maps.items()}
+
+    def rows(self, network: nn.Module, batch: Batch) -> pd.DataFrame:
+        maps, rows = self._maps(network, batch["frames"]), []
+        for position, index in enumerate(batch["index"].tolist()):
+            predictions = {method: stack[position] for method, stack in maps.items()}
+            for method, scores in self._scores(index, predictions).items():
+                flat = method == "none" and predictions[method].std() <= _FLAT * predictions[method].mean()
+                rows.append({"index": index, "post_processing": method, "flat": flat, **scores})
+        return pd.DataFrame(rows).set_index("index")
+
+    def _scores(self, index: int, predictions: dict[str, NDArray]) -> dict[str, dict[str, float]]:
+        """One scene's metrics for each prediction, and for the constant."""
+        if index not in self._constant_scores:
+            predictions = predictions | {"constant": self.constant}
+        scores = dict(zip(predictions, self.scenes[index].scores(predictions.values()), strict=True))
+        if "constant" in scores:
+            self._constant_scores[index] = scores["constant"]
+        return scores | {"constant": self._constant_scores[index]}
+
+    def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
+        present = [metric for metric in METRICS if metric in rows]
+        means = rows.groupby("post_processing", sort=False)[present].mean(skipna=False)
+        return {
+            metric_name(self.split, method, metric): float(mean) for (method, metric), mean in means.stack().items()
+        }
+
+    def warnings(self, rows: pd.DataFrame) -> list[str]:
+        found = []
+        if rows.loc[rows["post_processing"] == "none", "flat"].mean() > 0.5:
+            found.append(
+                f"Disparity has collapsed to a constant on the {self.split} split. "
+                "Try a lower optimizer.lr or loss.alpha_ds, and check the pairs with `roadsweep inspect`."
+            )
+        return found
+
+    def table(self, rows: pd.DataFrame) -> pd.DataFrame:
+        names = pd.DataFrame([{"clip": scene.clip, "scene": scene.name} for scene in self.scenes])
+        return names.join(rows.drop(columns="flat"), how="inner")
+
+    def _example_indices(self) -> NDArray[np.intp]:
+        return np.unique(np.linspace(0, len(self.scenes) - 1, _EXAMPLES).astype(np.intp))
+
+    def examples(self, network: nn.Module) -> dict[str, NDArray]:
+        indices = self._example_indices()
+        frames = self.samples.frames[self.samples.rows[indices]]
+        with exact_inference():
+            maps = self._maps(network, unit_range(torch.from_numpy(frames).to(device_of(network))))
+        return {
+            "names": np.array([self.scenes[index].name for index in indices]),
+            "images": frames[:, 0],
+            **{name: stack.astype(np.float16) for name, stack in maps.items()},
+        }
+
+    def preview(self, network: nn.Module) -> NDArray[np.uint8]:
+        examples = self.examples(network)
+        references = [self.scenes[index].reference(*examples["none"].shape[1:]) for index in self._example_indices()]
+        return preview_rows(examples["images"], examples["none"].astype(np.float32), np.stack(references))

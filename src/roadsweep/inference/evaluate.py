@@ -1,0 +1,90 @@
+"""`roadsweep evaluate`: a run's kept weights, scored on its test split or on other data."""
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from roadsweep.errors import ConfigError, DataError, FolderError
+from roadsweep.inference.evaluation_data import EvaluationData, Selection
+from roadsweep.inference.model import load_model, require_unchanged_code
+from roadsweep.runs.files import write_record
+from roadsweep.runs.run import RunFolder
+from roadsweep.training.checkpoint import run_of
+from roadsweep.training.hardware import device_type, reusing_freed_memory
+from roadsweep.training.scoring import score_split
+
+RECORD = "evaluation.json"
+SPLIT_CHOICES = ("test", "val", "all")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores of a run's weights. `path` is the folder that holds them, with a row for each sample."""
+
+    path: Path
+    title: str  # which weights, on which data
+    samples: int
+    metrics: dict[str, float]
+    warnings: list[str]
+    skipped: int = field(repr=False)  # left out as damaged
+
+
+@reusing_freed_memory()
+def evaluate(
+    path: Path,
+    overrides: Sequence[str] = (),
+    split: str | None = None,
+    out: Path | None = None,
+    *,
+    config_dir: Path | None = None,
+    accept_code: bool = False,
+) -> Evaluation:
+    """Score a run, or a sweep's winner. The run's own results stay as they are."""
+    if split not in (None, *SPLIT_CHOICES):
+        raise ConfigError(f"The split is one of {', '.join(SPLIT_CHOICES)}, not {split!r}.")
+    model = load_model(path, accept_code)
+    if not (run := run_of(model.checkpoint)):
+        raise FolderError(f"{path} has no result.json. Give a run's folder, such as one under outputs/.")
+    if out and RunFolder(out).exists():
+        raise FolderError(f"{out} is a run's folder, whose predictions would be replaced. Choose another --out.")
+    result = run.read()
+    trusted = partial(require_unchanged_code, checkpoint=model.checkpoint, accept_code=accept_code)
+    chooser = (model.task.evaluation_data_class() or EvaluationData)(run, result, model.card, trusted)
+    selection = chooser.select(overrides, split, config_dir)
+    scored = "test" if selection.split == "all" else selection.split
+    if not (count := len(selection.data.samples(scored))):
+        raise DataError(f"The {scored} split is empty. Choose another with --split, or give {chooser.other_data_hint}.")
+
+    out = out or run.path / "evaluations" / _folder_name(selection, overrides, model.checkpoint)
+    scorer = model.task.scorer(selection.data, scored, model.card.baseline)
+    metrics, warnings = score_split(model.task, scorer, model.network.to(device_type("auto")), RunFolder(out))
+    metrics = {name: value for name, value in metrics.items() if math.isfinite(value)}
+    warnings, description = selection.warnings + warnings, selection.data.describe()
+    record = {
+        "run": str(run.path.resolve()),
+        "epoch": model.epoch,
+        "split": selection.split,
+        "samples": count,
+        "metrics": metrics,
+        "warnings": warnings,
+        "data": description,
+        "settings": selection.settings,
+    }
+    write_record(out / RECORD, record)
+    part = "all" if selection.split == "all" else f"the {scored} split"
+    title = f"{result.name}, weights of epoch {model.epoch}, on {part} of {selection.title}"
+    return Evaluation(out, title, count, metrics, warnings, description.get("skipped", 0))
+
+
+def _folder_name(selection: Selection, overrides: Sequence[str], checkpoint: Path) -> str:
+    """Other settings or weights get another folder, so that one evaluation never replaces a different one."""
+    words = [selection.split]
+    if checkpoint.stem != "best":
+        words.append(checkpoint.stem)
+    if overrides:
+        words.append(hashlib.sha256(json.dumps(selection.settings, sort_keys=True).encode()).hexdigest()[:8])
+    return "-".join(words)

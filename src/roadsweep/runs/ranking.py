@@ -1,0 +1,92 @@
+"""Each trial's result, which results compare, and which one wins. Only validation metrics decide."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from roadsweep.runs.run import RunFolder, RunResult, Status
+from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
+
+ComparabilityKey = tuple[tuple[str, Hashable], ...]  # named facts, with settings before what follows from them
+
+_WORST_FIRST: tuple[Status, ...] = ("failed", "diverged", "pruned", "interrupted", "complete")
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    """A trial's runs taken together."""
+
+    trial: Trial
+    runs: list[tuple[RunFolder, RunResult]]  # those that have started
+    status: Status  # the worst of its runs'
+    metrics: dict[str, float]  # means over the seeds
+
+    @property
+    def result(self) -> RunResult:
+        """The first seed's, for what every seed shares."""
+        return self.runs[0][1]
+
+    @property
+    def cause(self) -> str | None:
+        """Why the trial is not complete."""
+        return next((result.cause for _, result in self.runs if result.status == self.status), None)
+
+
+def trial_result(folder: SweepFolder, trial: Trial) -> TrialResult:
+    """Read a trial's runs."""
+    runs = [(run, run.read()) for run in folder.runs_of(trial) if run.exists()]
+    statuses = {result.status for _, result in runs}
+    if len(runs) < len(trial.runs):
+        statuses.add("interrupted")
+    status = next(status for status in _WORST_FIRST if status in statuses)
+
+    measured = [result.metrics for _, result in runs if result.metrics]
+    shared = [name for name in measured[0] if all(name in metrics for metrics in measured)] if measured else []
+    means = {name: fmean(metrics[name] for metrics in measured) for name in shared}
+    return TrialResult(trial, runs, status, means)
+
+
+def ranked(sweep: Sweep, results: list[TrialResult]) -> list[TrialResult]:
+    """The trials that may win, best first: complete, and within the sweep's limits."""
+    objective = sweep.objectives[0]
+    complete = [each for each in results if each.trial.role == "trial" and each.status == "complete"]
+    eligible = [each for each in complete if objective in each.metrics and sweep.keeps_limits(each.metrics)]
+    return sorted(eligible, key=lambda each: sweep.cost(objective, each.metrics[objective]))
+
+
+def winner_of(sweep: Sweep, results: list[TrialResult]) -> TrialResult | None:
+    """The best trial, unless none may win, or the sweep varies its data or scoring so that they do not compare."""
+    leaders = ranked(sweep, results)
+    keys = comparability_keys([leader.result for leader in leaders], "val")
+    return leaders[0] if len(set(keys)) == 1 else None
+
+
+def comparability_keys(results: Sequence[RunResult], split: str) -> list[ComparabilityKey]:
+    """A key for each result, equal where their scores on the split, "val" or "test", compare.
+
+    A run shares its test key with its retrained twin, which has no validation. The validation key includes the test
+    key, since the test split settles where validation ends.
+    """
+    # Format 1 did not hash the images' bytes. Such a run is taken to have those of another with its names and sizes.
+    contents = {each.data.get("fingerprint"): each.data["content"] for each in results if "content" in each.data}
+    keys = []
+    for result in results:
+        fingerprint = result.data.get("fingerprint")
+        facts: dict[str, Hashable] = {"task": result.task}
+        for name, value in result.comparability.items():
+            facts[name] = str(value) if isinstance(value, dict | list) else value
+        facts["fingerprint"] = fingerprint
+        facts["content"] = result.data.get("content", contents.get(fingerprint))
+        facts["test samples"] = result.samples.get("test")
+        if split == "val":
+            facts["validation samples"] = _validated(result)
+        keys.append(tuple(facts.items()))
+    return keys
+
+
+def _validated(result: RunResult) -> int:
+    """How many validation samples were scored, to the batch where the limit is a fraction."""
+    count, limit = result.samples.get("val", 0), result.config["trainer"].get("limit_val_batches")
+    if isinstance(limit, int):
+        return int(min(count, limit * result.config["data"]["batch_size"]))
+    return count if limit is None else round(count * limit)

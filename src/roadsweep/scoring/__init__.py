@@ -1,1 +1,0 @@
-"""From a network and a split to per-sample rows, metrics and warnings. No Lightning."""

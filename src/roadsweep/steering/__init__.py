@@ -1,0 +1,108 @@
+"""Steering: predicting the wheel's angle from camera frames, after Riboni et al."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from roadsweep.errors import ConfigError
+from roadsweep.task import Metric, Task, is_count, refuse_parts, require
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from roadsweep.inference.evaluation_data import EvaluationData
+    from roadsweep.inference.predictor import Predictor
+    from roadsweep.reports.contests import Contest
+    from roadsweep.reports.inspection import Inspection
+    from roadsweep.reports.page import Block
+    from roadsweep.runs.run import RunResult
+    from roadsweep.steering.data import SteeringData
+    from roadsweep.training.module import TaskModule
+    from roadsweep.training.scoring import Scorer
+
+
+class SteeringTask(Task):
+    """A network maps frames (N, T, 3, H, W) in [0, 1] to the last frame's angle (N,)."""
+
+    name = "steering"
+    metrics = (
+        Metric("mse", "rad²"),
+        Metric("mae", "rad"),
+        Metric("std_ae", "rad"),
+        Metric("bias2", "rad²"),
+        Metric("variance", "rad²"),
+    )
+    monitor = "val/mse"
+    baseline = "a constant angle"
+    output_units = "radians, right positive"
+    scores_training_split = True
+
+    def module_class(self) -> type[TaskModule]:
+        from roadsweep.steering.module import SteeringModule
+
+        return SteeringModule
+
+    def fit_baseline(self, data: SteeringData, split: str) -> float:
+        """The mean training angle."""
+        return float(data.samples(split).columns["angle_rad"].mean(dtype="float64"))
+
+    def scorer(self, data: SteeringData, split: str, baseline: float) -> Scorer:
+        from roadsweep.steering.scoring import SteeringScorer
+
+        return SteeringScorer(data, split, baseline)
+
+    def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
+        return {"data.whole_drives": settings.get("whole_drives")}
+
+    def check_parts(self, settings: Mapping[str, Any]) -> None:
+        refuse_parts(settings, ("roadsweep.depth.", "roadsweep.stereo."), self.name, "depth")
+
+    def check_settings(self, settings: Mapping[str, Any]) -> None:
+        if settings.get("data.frames") != settings.get("model.frames", settings.get("data.frames")):
+            raise ConfigError("data.frames follows the model. Set model.frames instead.")
+        require(settings, ["data.frames", "data.frame_step"], is_count, "a whole number from 1")
+        require(
+            settings, ["data.max_rows"], lambda rows: rows is None or is_count(rows), "a whole number from 1, or null"
+        )
+
+    def check_output(self, output: Any, inputs: Any) -> None:
+        shape = tuple(output.shape) if hasattr(output, "shape") else type(output).__name__
+        if shape != (len(inputs),):
+            raise ConfigError(
+                f"For {len(inputs)} windows, the network returns {shape}, and it must return angles of shape "
+                f"({len(inputs)},). If it ends in nn.Linear(…, 1), add .squeeze(1)."
+            )
+
+    def sample_scores(self, table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
+        from roadsweep.steering.report import sample_scores
+
+        return sample_scores(table, metric)
+
+    def predictor_class(self) -> type[Predictor]:
+        from roadsweep.steering.prediction import SteeringPredictor
+
+        return SteeringPredictor
+
+    def evaluation_data_class(self) -> type[EvaluationData]:
+        from roadsweep.steering.evaluation_data import SteeringEvaluationData
+
+        return SteeringEvaluationData
+
+    def inspect(self, settings: dict[str, Any]) -> Inspection:
+        from roadsweep.steering.inspection import inspect_steering
+
+        return inspect_steering(settings)
+
+    def report_blocks(self, group: Contest) -> list[Block]:
+        from roadsweep.steering.report import steering_blocks
+
+        return steering_blocks(group)
+
+    def caveats(self, results: list[RunResult]) -> list[str]:
+        if all(result.config["model"].get("frames", 1) == 1 for result in results):
+            return []
+        return [
+            "A model that sees several frames can read off how the car is already turning, "
+            "so its low offline error does not show that it can drive."
+        ]

@@ -1,0 +1,168 @@
+"""Steering results, laid out as in Riboni et al. (arXiv 2110.13629), always beside the constant's."""
+
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from roadsweep.errors import DataError
+from roadsweep.formats.images import fit_image, read_image
+from roadsweep.reports.candidates import Candidate, follows_protocol
+from roadsweep.reports.contests import Contest
+from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, wrapped
+from roadsweep.reports.margins import same_samples
+from roadsweep.reports.page import Block, Note
+from roadsweep.reports.tables import Table
+from roadsweep.runs.files import read_table
+from roadsweep.task import constant_of
+
+_WORST_FRAMES = 8
+_THUMBNAIL_WIDTH = 320
+
+# Riboni et al. (arXiv 2110.13629), Tables 3 to 5.
+_STEERING_MODELS = ["PilotNet", "J-Net", "ST-LSTM", "BO_ST-LSTM"]
+_STEERING = {
+    "train/mse": [0.0209, 0.0114, 0.0405, 0.1831],
+    "train/mae": [0.0870, 0.0697, 0.1181, 0.1971],
+    "train/std_ae": [0.1155, 0.0810, 0.1630, 0.3798],
+    "train/bias2": [0.0004, 0.0002, 0.0001, 0.0002],
+    "train/variance": [0.0205, 0.0112, 0.0404, 0.1829],
+    "val/mse": [0.6814, 0.5842, 0.6139, 0.5019],
+    "val/mae": [0.4409, 0.4262, 0.4710, 0.4042],
+    "val/std_ae": [0.6979, 0.6345, 0.6263, 0.5820],
+    "val/bias2": [0.0350, 0.0440, 0.0755, 0.0130],
+    "val/variance": [0.6464, 0.5402, 0.5384, 0.4881],
+}
+_STEERING_RETRAINED = {"train/mse": [0.2917, 0.0159, 0.0442, 0.0204], "test/mse": [0.2810, 0.3204, 0.2758, 0.2700]}
+_STEERING_PROTOCOL = {"data.name": "sullychen", "data.height": 66, "data.width": 200, "trainer.max_epochs": 15}
+
+
+def steering_blocks(contest: Contest) -> list[Block]:
+    finalists, retrained = contest.finalists, contest.retrained
+    means = "Means over seeds, in radians or their square; the lowest of our own is bold."
+    blocks: list[Block] = []
+    if finalists:
+        errors = _names(("train", "val"), ("mse", "mae", "std_ae"))
+        parts = _names(("train", "val"), ("mse", "bias2", "variance"))
+        blocks += [
+            _scores("errors", "Errors (the paper's Table 3)", finalists, errors, means),
+            _scores("bias_variance", "Bias and variance (Table 4)", finalists, parts, "MSE = bias² + variance."),
+        ]
+    if tested := [each for each in finalists if "test/mse" in each.metrics]:
+        names = _names(("test",), ("mse", "mae", "std_ae"))
+        blocks.append(_scores("test_errors", "Errors on test frames", tested, names, "These choose nothing."))
+    if retrained:
+        title = "After retraining on training and validation frames (Table 5)"
+        blocks.append(_scores("retrained", title, retrained, ["train/mse", "test/mse"], means))
+    predicted = [each for each in finalists if each.runs[0].predictions_file("val").exists()]
+    if predicted:
+        best, rows = predicted[0], read_table(predicted[0].runs[0].predictions_file("val"))
+        caption = f"{best.label}, seed {best.result.seed}, on the validation frames. Right is positive."
+        picture = Picture("angles", "Predicted and true angle over time", partial(_draw_angles, rows), caption)
+        blocks += [picture, _worst_frames(rows, caption), *_mann_whitney(predicted)]
+    return blocks
+
+
+def _names(splits: tuple[str, ...], metrics: tuple[str, ...]) -> list[str]:
+    return [f"{split}/{metric}" for split in splits for metric in metrics]
+
+
+def _scores(name: str, title: str, candidates: list[Candidate], metrics: list[str], caption: str) -> Table:
+    rows = [{"Model": each.label} | {metric: each.metrics.get(metric) for metric in metrics} for each in candidates]
+    rows.append({"Model": "Constant"} | {metric: candidates[0].metrics.get(constant_of(metric)) for metric in metrics})
+    ours = pd.DataFrame(rows).dropna(axis=1, how="all")
+    bold = [(int(ours[metric].argmin()), metric) for metric in ours.columns[1:]]
+    published = published_steering(candidates).reindex(columns=ours.columns)
+    published = published[published[ours.columns[1:]].notna().all(axis=1)]
+    if len(published):
+        caption += " The paper gives neither units nor its split: its figures fit this reading of them."
+        ours = pd.concat([ours, published], ignore_index=True)
+    return Table(name, title, ours, caption, bold)
+
+
+def _draw_angles(rows: pd.DataFrame, figure: Figure) -> None:
+    axes = figure.subplots()
+    for start in np.flatnonzero(rows["drive"] != rows["drive"].shift())[1:]:
+        axes.axvline(start, color=PALE, linewidth=0.8)
+    legend: dict[str, Artist] = {
+        "True": axes.plot(rows["angle_rad"], color=INK, linewidth=0.9)[0],
+        "Predicted": axes.plot(rows["predicted_rad"], color=COLOURS[0], linewidth=0.9)[0],
+        "Constant": axes.plot(rows["constant_rad"], color=GREY, linestyle="--", linewidth=0.8)[0],
+    }
+    axes.set(xlabel="frame (upright lines part the drives)", ylabel="steering angle (rad)")
+    add_legend(figure, legend)
+
+
+def _worst_frames(rows: pd.DataFrame, caption: str) -> Block:
+    # One frame from each stretch, or all eight would show the same bend.
+    error = (rows["predicted_rad"] - rows["angle_rad"]).abs()
+    peaks = error.groupby(np.arange(len(rows)) * 3 * _WORST_FRAMES // len(rows)).idxmax()
+    worst = rows.loc[error[peaks].nlargest(_WORST_FRAMES).index]
+    try:
+        images = [read_image(Path(frame)) for frame in worst["frame"]]
+    except DataError:
+        return Note(f"The worst frames are left out: the recording has moved from {Path(rows['frame'][0]).parent}.")
+    aspect = images[0].shape[0] / images[0].shape[1]
+    images = [fit_image(image, round(_THUMBNAIL_WIDTH * aspect), _THUMBNAIL_WIDTH) for image in images]
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(2, _WORST_FRAMES // 2).ravel()
+        for axes in panels:
+            axes.set_axis_off()
+        for axes, image, row in zip(panels, images, worst.to_dict("records"), strict=False):
+            axes.imshow(image)
+            angles = f"true {row['angle_rad']:+.2f}, predicted {row['predicted_rad']:+.2f}"
+            axes.set_title(f"{wrapped(Path(row['frame']).name)}\n{angles}", fontsize=6.5)
+
+    caption += " Radians; at most one frame from each stretch."
+    return Picture("worst_frames", "The worst frames", draw, caption, 0.8 + 3.4 * aspect)
+
+
+def _mann_whitney(candidates: list[Candidate]) -> list[Block]:
+    if len(candidates) < 2:
+        return []
+    from scipy.stats import mannwhitneyu  # most of a second, which other reports need not pay
+
+    errors = {each: _sample_errors(read_table(each.runs[0].predictions_file("val")), 2) for each in candidates}
+    rows = [
+        {"Model": one.label, "Other model": other.label}
+        | {"p-value": float(mannwhitneyu(errors[one]["score"], errors[other]["score"]).pvalue)}
+        for one, other in combinations(candidates, 2)
+        if same_samples([errors[one], errors[other]])
+    ]
+    caption = (
+        "The paper's test, on the sizes of each first seed's validation errors. It takes neighbouring frames to be "
+        "independent and ignores seeds, so these p-values are too small. The verdict does not use them."
+    )
+    return [Table("mann_whitney", "Pairwise Mann-Whitney tests", pd.DataFrame(rows), caption)] if rows else []
+
+
+def published_steering(candidates: list[Candidate]) -> pd.DataFrame:
+    """A row for each of the paper's models, or no rows."""
+    experiments = ("steering_paper", "st_lstm_bo", "acquisition_study")
+    if not all(
+        follows_protocol(each, experiments, _STEERING_PROTOCOL)
+        and (sum(each.result.samples.values()), each.result.samples["test"]) == (39_000, 7_800)
+        for each in candidates
+    ):
+        return pd.DataFrame()
+    scores = _STEERING_RETRAINED if candidates[0].is_retrained else _STEERING
+    return pd.DataFrame({"Model": [f"Published: {model}" for model in _STEERING_MODELS], **scores})
+
+
+def sample_scores(table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
+    """`Task.sample_scores`: only `mse` and `mae` are means over frames."""
+    power = {"mse": 2, "mae": 1}.get(metric)
+    return _sample_errors(table, power) if power else None
+
+
+def _sample_errors(table: pd.DataFrame, power: int) -> pd.DataFrame:
+    angle = table["angle_rad"]
+    # Frames are known by name and label, since a recording may have moved between runs.
+    sample = table["frame"].str.replace(r".*[/\\]", "", regex=True) + angle.map(" {:.5f}".format)
+    score, constant = ((table[column] - angle).abs() ** power for column in ("predicted_rad", "constant_rad"))
+    return pd.DataFrame({"clip": "", "sample": sample, "score": score, "constant": constant})

@@ -1,0 +1,70 @@
+"""The studies as an Optuna journal, for Optuna's own plots and dashboard.
+
+The runs' results are the record, and the journal is rebuilt from them whenever a search starts. So a half-written
+line, a stale lock or a trial left running never has to be mended.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.study import StudyDirection
+from optuna.trial import TrialState
+
+from roadsweep.sweeps.gp.space import Choice, Interval, Space
+from roadsweep.sweeps.gp.study import Observation
+
+
+class Journal:
+    """A new journal at `path`, in place of any that is there."""
+
+    def __init__(
+        self,
+        path: Path,
+        space: Space,
+        studies: Sequence[str],
+        objectives: Sequence[str],
+        maximized: Collection[str] = (),
+    ) -> None:
+        path.unlink(missing_ok=True)
+        path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
+        storage = JournalStorage(JournalFileBackend(str(path.resolve())))  # its lock is a link to this path
+        directions = [StudyDirection.MAXIMIZE if name in maximized else StudyDirection.MINIMIZE for name in objectives]
+        self._studies = {
+            name: optuna.create_study(storage=storage, study_name=name, directions=directions) for name in studies
+        }
+        self._lengths = dict.fromkeys(studies, 0)
+        self._distributions = {key: _shown_distribution(dimension) for key, dimension in space.dimensions.items()}
+        self._objectives = objectives
+
+    def update(self, study: str, history: Sequence[Observation]) -> None:
+        """Add the trials that have finished since the last call, in order, so that their numbers agree."""
+        for observation in history[self._lengths[study] :]:
+            if observation.status == "interrupted":
+                return
+            values = [observation.measured(name) for name in self._objectives]
+            measured = all(map(math.isfinite, values))
+            state = TrialState.PRUNED if observation.status == "pruned" else TrialState.COMPLETE
+            trial = optuna.trial.create_trial(
+                state=state if measured else TrialState.FAIL,
+                values=values if measured else None,
+                params={key: _shown(value) for key, value in observation.point.items()},
+                distributions={key: self._distributions[key] for key in observation.point},
+                user_attrs={"status": observation.status, **observation.metrics},
+            )
+            self._studies[study].add_trial(trial)
+            self._lengths[study] += 1
+
+
+def _shown_distribution(dimension: Choice | Interval) -> BaseDistribution:
+    """A choice by its values, where the GP has it by index."""
+    if isinstance(dimension, Choice):
+        return CategoricalDistribution([_shown(value) for value in dimension.values])
+    return dimension.distribution
+
+
+def _shown(value: str | float | list | dict | None) -> str | float | None:
+    return str(value) if isinstance(value, list | dict) else value

@@ -1,0 +1,142 @@
+"""A study's decisions, as functions of its seed and its trials so far: the next point, and which trials to prune.
+
+Nothing is carried from one suggestion to the next, so a restarted search suggests what an unbroken one would.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import optuna
+
+from roadsweep.runs.run import Status
+from roadsweep.runs.sweep import Study
+from roadsweep.sweeps.gp.space import Point, Space
+
+ACQUISITIONS = ("lcb", "ei", "mpi")
+# A trial goes on while it is within this best percentage of the complete trials at the same validation.
+PERCENTILES = {"median": 50.0, "quartile": 25.0}
+
+_N_RANDOM_DRAWS = 64
+_BLOW_UP_SPREADS = 5
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A trial as the search sees it."""
+
+    point: Point
+    status: Status = "interrupted"  # not finished yet
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+    def measured(self, metric: str) -> float:
+        """NaN if the trial has no value to learn from. A pruned trial has its best so far."""
+        return self.metrics.get(metric, math.nan) if self.status in ("complete", "pruned") else math.nan
+
+
+def suggest(
+    space: Space,
+    study: Study,
+    history: Sequence[Observation],
+    objectives: Sequence[str],
+    limits: Mapping[str, float],
+    maximized: Collection[str] = (),
+) -> Point | None:
+    """A point that `history` lacks, or None once there is none left. More is better of the `maximized` metrics."""
+    # These take seconds to import, which a mistaken command should not pay.
+    from scipy.stats.qmc import LatinHypercube
+
+    from roadsweep.sweeps.gp.sampler import AcquisitionSampler
+
+    number = len(history)
+    tried = [observation.point for observation in history]
+    random = np.random.default_rng([study.seed, number])
+    costs = _signed(history, objectives, maximized)
+
+    proposals = []
+    if number < study.n_initial:
+        design = LatinHypercube(len(space.dimensions), seed=study.seed).random(study.n_initial)
+        proposals.append(space.at(design[number]))
+    elif np.isfinite(costs).any(axis=0).all():
+        sampler = AcquisitionSampler(space, study.acquisition, tried, seed=int(random.integers(2**31)))
+        model = optuna.create_study(sampler=sampler, directions=["minimize"] * len(objectives))
+        model.add_trials(_as_trials(space, history, costs, limits, maximized))
+        proposals.append(space.point(model.ask(space.distributions).params))
+
+    draws = map(space.at, random.random((_N_RANDOM_DRAWS, len(space.dimensions))))
+    return next((point for point in itertools.chain(proposals, draws, space.lattice()) if point not in tried), None)
+
+
+def _signed(history: Sequence[Observation], names: Sequence[str], maximized: Collection[str]) -> np.ndarray:
+    """(trials, names), with lower better everywhere."""
+    values = np.array([[observation.measured(name) for name in names] for observation in history])
+    return values.reshape(len(history), len(names)) * [-1 if name in maximized else 1 for name in names]
+
+
+def clip_outliers(values: np.ndarray) -> np.ndarray:
+    """Failures (NaN) and blow-ups become the worst ordinary value.
+
+    The GP then avoids them, and one huge value does not squeeze all the others together when they are standardised.
+    """
+    median, best = np.nanmedian(values), np.nanmin(values)
+    fence = median + max(_BLOW_UP_SPREADS * (median - best), abs(median))
+    ordinary = values <= fence
+    worst = values[ordinary].max()
+    return np.where(ordinary, values, worst if worst > best else best + 1)
+
+
+def _as_trials(
+    space: Space,
+    history: Sequence[Observation],
+    values: np.ndarray,
+    limits: Mapping[str, float],
+    maximized: Collection[str],
+) -> list[optuna.trial.FrozenTrial]:
+    """Optuna's GP sees complete trials only, so every trial is told as one."""
+    # A running trial is taken to turn out average, which sends the rest of its batch elsewhere.
+    running = np.array([observation.status == "interrupted" for observation in history])
+    told = np.empty_like(values)
+    told[~running] = np.apply_along_axis(clip_outliers, 0, values[~running])
+    told[running] = told[~running].mean(axis=0)
+
+    # Sizes and times are products of the parameters, so their logarithms are nearly linear.
+    ratios = np.array([[observation.measured(name) / limits[name] for name in limits] for observation in history])
+    signs = [-1 if name in maximized else 1 for name in limits]
+    excesses = np.nan_to_num(signs * np.log(ratios.clip(min=1e-12)), nan=np.inf)
+    constrained = np.isfinite(excesses).all(axis=1).any()
+    distributions = space.distributions
+    return [
+        optuna.trial.create_trial(
+            params=space.coordinates(observation.point),
+            distributions=distributions,
+            values=value.tolist(),
+            constraints=dict(zip(limits, excess.tolist(), strict=True)) if constrained else None,
+        )
+        for observation, value, excess in zip(history, told, excesses, strict=True)
+    ]
+
+
+def pruning_rule(
+    pruner: str, warmup: int, rivals: Sequence[Sequence[float]], maximized: bool = False
+) -> Callable[[int, float], bool]:
+    """`should_prune(validation index, best value so far)`, which spares the first `warmup` validations.
+
+    `rivals` holds each complete trial's validation values. The rule remembers nothing, so a resumed run may repeat
+    a question.
+    """
+    percentile = optuna.pruners.PercentilePruner(PERCENTILES[pruner], n_startup_trials=1, n_warmup_steps=warmup)
+    sign = -1 if maximized else 1
+    bests = [list(itertools.accumulate((sign * value for value in curve), min)) for curve in rivals]
+
+    def should_prune(index: int, value: float) -> bool:
+        study = optuna.create_study(pruner=percentile, sampler=optuna.samplers.RandomSampler())
+        for best in bests:
+            reached = best[min(index, len(best) - 1)]  # a rival that stopped early keeps its last value
+            study.add_trial(optuna.trial.create_trial(value=best[-1], intermediate_values={index: reached}))
+        trial = study.ask()
+        trial.report(sign * value, index)
+        return trial.should_prune()
+
+    return should_prune

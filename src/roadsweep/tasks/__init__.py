@@ -1,1 +1,0 @@
-"""What is trained: LightningModules, augmentation and learning-rate schedules."""

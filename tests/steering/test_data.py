@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from roadsweep.errors import DataError
+from roadsweep.formats import read_drives
+from roadsweep.runs.targets import build
+from roadsweep.steering.windows import assign_splits
+from roadsweep.training.composition import composed
+from tests.formats import recordings
+from tests.formats.recordings import some_angles
+
+
+def opened(root, *overrides, name="sullychen"):
+    return build(composed([f"data={name}", f"data.root={root}", "data.height=4", "data.width=4", *overrides]), "data")
+
+
+@pytest.fixture
+def drives(tmp_path):
+    recordings.write_sullychen_2018(tmp_path / "a", some_angles(50), gaps=[10])
+    recordings.write_sullychen_2018(tmp_path / "b", some_angles(25))
+    return tmp_path
+
+
+def test_no_frame_is_in_two_splits_and_no_window_crosses_a_gap_or_a_drive(drives):
+    data = opened(drives, "model.frames=3", "data.frame_step=2")
+    train, val, test = (data.samples(split).rows for split in ("train", "val", "test"))
+    assert set(train.flat) == {*range(32), *range(50, 66)}
+    assert set(val.flat) == {*range(32, 40), *range(66, 70)}
+    assert set(test.flat) == {*range(40, 50), *range(70, 75)}
+    assert train[[9, 11, 33]].tolist() == [[5, 7, 9], [10, 10, 11], [50, 50, 51]]
+
+
+def test_any_history_is_scored_on_the_same_frames(drives):
+    short, long = (opened(drives, f"model.frames={frames}").samples("test") for frames in (1, 40))
+    assert short.rows[:, -1].tolist() == long.rows[:, -1].tolist()
+    assert short.columns["angle_rad"].tolist() == long.columns["angle_rad"].tolist()
+
+
+def test_each_window_ends_on_its_own_frame_and_angle(drives):
+    samples = opened(drives, "model.frames=2").samples("val")
+    assert samples.frames[samples.rows[0]][:, 0, 0, 0].tolist() == [4 * 32, 4 * 32]
+    assert samples.columns["angle_rad"][0] == pytest.approx(some_angles(50)[32])
+
+
+def test_max_rows_is_applied_before_the_split(drives):
+    assert opened(drives, "data.max_rows=25").counts() == {"train": 16, "val": 4, "test": 5}
+
+
+def test_all_damage_is_listed_at_once_and_can_be_skipped(drives):
+    (drives / "a/data/5.jpg").write_bytes(b"not a picture")
+    with (drives / "b/data.txt").open("a") as labels:
+        labels.write("25.jp\0\0\0\n")
+    with pytest.raises(DataError, match=r"(?s)data\.txt, line 26.*5\.jpg.*data\.skip_damaged=true"):
+        opened(drives).counts()
+
+    data = opened(drives, "data.skip_damaged=true", "model.frames=2")
+    assert data.describe()["skipped"] == 2
+    assert data.samples("train").rows[4:7].tolist() == [[3, 4], [6, 6], [6, 7]]
+
+
+def test_glitches_are_repaired_in_training_labels_only(tmp_path):
+    angles = np.ones(25)
+    angles[[3, 22]] = 0
+    recordings.write_sullychen_2017(tmp_path, angles)
+    data, paper = opened(tmp_path), opened(tmp_path, "experiment=steering_paper")
+    assert data.samples("train").columns["angle_rad"][3] == pytest.approx(1)
+    assert data.samples("test").columns["angle_rad"][2] == paper.samples("train").columns["angle_rad"][3] == 0
+    assert (data.describe()["repaired_training_labels"], paper.describe()["repaired_training_labels"]) == (1, 0)
+
+
+def test_side_cameras_steer_back_to_the_centre_in_training_only(tmp_path):
+    recordings.write_udacity_sim(tmp_path, np.zeros(25))
+    data = opened(tmp_path, "data.source.side_cameras=true", "data.side_angle_offset=0.25", name="udacity_sim")
+    train = data.samples("train")
+    cameras = [data.paths[row].name.split("_")[0] for row in train.rows[:, -1]]
+    assert set(zip(cameras, train.columns["angle_rad"].tolist(), strict=True)) == {
+        ("center", 0),
+        ("left", 0.25),
+        ("right", -0.25),
+    }
+    assert data.counts() == {"train": 48, "val": 4, "test": 5}
+
+
+@pytest.mark.parametrize(
+    ("angles", "message"),
+    [(np.zeros(9), "is the same"), (some_angles() * 57, "degrees read as"), (some_angles() / 57, "radians read as")],
+)
+def test_suspicious_labels_are_flagged(tmp_path, angles, message):
+    recordings.write_udacity(tmp_path, angles)
+    assert message in opened(tmp_path, name="udacity").warnings()[0]
+
+
+def test_the_fingerprint_follows_the_labels(drives):
+    before = opened(drives).fingerprint
+    recordings.write_sullychen_2018(drives / "b", -some_angles(25))
+    assert opened(drives).fingerprint != before
+
+
+def test_the_papers_split_gives_the_known_constant_errors(samples):
+    (drive,) = read_drives(samples / "sullychen_labels/data_2018.txt", "sullychen", require_frames=False)
+    settings = composed(["experiment=steering_paper", "data.root=."])["data"]
+    angles = drive.angles[: settings["max_rows"]]
+    splits = assign_splits([drive.name], [len(angles)], settings["split"], {})
+    assert np.mean((angles[splits == 1] - angles[splits == 0].mean()) ** 2) == pytest.approx(0.5518, abs=5e-5)
+    assert np.mean((angles[splits == 2] - angles[splits < 2].mean()) ** 2) == pytest.approx(0.2812, abs=5e-5)
