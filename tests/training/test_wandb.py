@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -53,7 +54,7 @@ def kill_core(how=signal.SIGKILL):
 def upload_with_find(folder):
     """The line that needs only W&B's own command."""
     line = ["find", folder, "-name", "offline-run-*", "-exec", sys.executable, "-m", "wandb", "sync", "{}", "+"]
-    subprocess.run(line, check=True, capture_output=True, env={**os.environ, "WANDB_MODE": "online"})
+    subprocess.run(line, cwd=folder, check=True, capture_output=True, env={**os.environ, "WANDB_MODE": "online"})
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(logger_guard, "LONG_SECONDS", 0.5)
 
 
-def test_by_default_nothing_is_sent_until_sync(server, tmp_path, monkeypatch):
+def test_by_default_nothing_is_sent_until_sync(server, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.delenv("WANDB_MODE")
     environment = dict(os.environ)
     with opened(UNSET, tmp_path) as logger:
@@ -74,7 +75,8 @@ def test_by_default_nothing_is_sent_until_sync(server, tmp_path, monkeypatch):
     assert (server.requests, logger.warnings, dict(os.environ)) == ([], [], environment)
     assert sync_hint(UNSET, tmp_path).endswith(f"roadsweep sync {tmp_path}")
 
-    assert sync(tmp_path).uploaded == ["abc"]
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    assert (sync(tmp_path).uploaded, list(Path().iterdir())) == (["abc"], [])
     run = server.runs["abc"]
     assert_whole(run)
     assert (run.curve("lr"), run.curve("own")) == ([(3, 0.5)], [(41, 1)])

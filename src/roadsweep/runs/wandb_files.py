@@ -11,6 +11,7 @@ import ssl
 import struct
 import subprocess
 import sys
+import tempfile
 import urllib.error
 import urllib.request
 import zlib
@@ -192,9 +193,9 @@ def upload(files: list[Path], seconds: float | None = None) -> None:
     # Without WANDB_RESUME, a log that does not itself ask to resume would overwrite the one before it.
     environment |= {"WANDB_MODE": "online", "WANDB_RESUME": "allow"}
     command = [sys.executable, "-m", "wandb", "sync", "--include-online", *map(str, files)]
-    done = subprocess.run(
-        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=seconds, check=False
-    )
+    with tempfile.TemporaryDirectory() as scratch:  # for its debug files, which would litter the working folder
+        environment |= {"WANDB_DIR": scratch, "WANDB_BASE_URL": client_settings().base_url}
+        done = subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=seconds)
     if left := [file for file in files if is_waiting(file)]:
         errors = [line for line in done.stderr.splitlines() if "ERROR" in line] or done.stderr.splitlines()[-1:]
         raise UserError("\n".join([f"W&B did not take {len(left)} of {len(files)} logs, such as {left[0]}.", *errors]))
