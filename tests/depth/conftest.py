@@ -1,0 +1,1 @@
+from tests.inference.conftest import depth_run, scenes  # noqa: F401
