@@ -5,19 +5,15 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 
 from roadsweep.errors import ConfigError, require_extra
 from roadsweep.runs import wandb_files
 from roadsweep.runs.logger_guard import Backend, is_paused, pause
-
-if TYPE_CHECKING:
-    import wandb
 
 log = logging.getLogger(__name__)
 
@@ -276,49 +272,3 @@ class WandbRun(Backend):
             self._mend_logs()
         finally:
             self._lock.release(force=True)
-
-
-@contextmanager
-def wandb_run(
-    logger: dict[str, Any],
-    directory: Path,
-    *,
-    run_id: str,
-    name: str,
-    group: str | None,
-    job_type: str,
-    config: dict[str, Any],
-) -> Iterator["wandb.Run | None"]:
-    """Start or continue a run stored under `directory`, or yield None if the logger is not W&B."""
-    if logger["name"] != "wandb":
-        yield None
-        return
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    os.environ.setdefault("WANDB_SILENT", "true")
-    import wandb
-
-    online = logger["mode"] == "online"
-    if online and not wandb.login(prompt=False, verify=False):
-        raise ConfigError("logger.mode=online needs an API key. Run `wandb login`, or set WANDB_API_KEY.")
-    run = wandb.init(
-        dir=directory,
-        id=run_id,
-        name=name,
-        group=group,
-        job_type=job_type,
-        config=config,
-        project=logger["project"],
-        entity=logger["entity"],
-        mode=logger["mode"],
-        resume="allow" if online else None,
-        reinit="create_new",
-        # Probing the machine and listing its packages would add a second to every trial.
-        settings=wandb.Settings(console="off", x_disable_meta=True, x_disable_stats=True, x_save_requirements=False),
-    )
-    try:
-        run.define_metric("*", step_metric=STEP)
-        yield run
-    except BaseException:
-        run.finish(exit_code=1)
-        raise
-    run.finish()

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from hydra.utils import get_object
 from PIL import Image
 from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 from pytorch_lightning.loggers.logger import DummyLogger
@@ -18,6 +17,7 @@ from pytorch_lightning.utilities.seed import isolate_rng
 
 from roadsweep.errors import ConfigError
 from roadsweep.runs.logger_guard import Backend, Guard
+from roadsweep.runs.targets import locate
 from roadsweep.runs.wandb_files import client_settings
 from roadsweep.runs.wandb_run import OPTIONS, STEP, WandbRun, check_logger, end_core, kind_of, mode_of
 
@@ -96,8 +96,8 @@ def _parameters_of(target: Any) -> set[str]:
 
 def _own_settings(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The settings for `logger._target_`, less what it has only by being added on top of a shipped logger."""
+    target = locate(settings["_target_"])
     try:
-        target = get_object(settings["_target_"])
         if isinstance(target, type) and not hasattr(target, "log_metrics"):
             raise TypeError("it is not a Lightning logger")
         own, accepted = dict(settings), _parameters_of(target)
@@ -112,10 +112,14 @@ def _own_settings(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         if "save_dir" in accepted and own.get("save_dir") is None:
             own["save_dir"] = str(folder)
         inspect.signature(target).bind(**{key: value for key, value in own.items() if not key.startswith("_")})
-    except (ImportError, TypeError, ValueError) as error:
-        cause = str(error.__cause__ or error).partition("\n")[0]
-        raise ConfigError(f"Cannot use logger._target_={settings['_target_']}: {cause}.") from error
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"Cannot use logger._target_={settings['_target_']}: {error}.") from error
     return own
+
+
+def _steps_of_row(step: int) -> tuple[int, int]:
+    """Where Lightning logs the values of the row at `step`. It counts a step only after the validation that follows."""
+    return step - 1, step
 
 
 def _keeping_random_state() -> AbstractContextManager[None]:
@@ -136,8 +140,8 @@ class RunLogger(Logger):
         self._previews: dict[int, Path] = {}  # by step
         self._summary: dict[str, Any] = {}
         # Lightning's latest values wait here, since the row that comes next may hold them too.
-        self._held: dict[str, float] = {}
-        self._held_step = 0
+        self._held: dict[int, dict[str, float]] = {}  # by step
+        self._step = 0
 
     @property
     def name(self) -> str:
@@ -168,13 +172,14 @@ class RunLogger(Logger):
         """Chart values from `self.log` or a callback, unless a row charts them. `step` defaults to the last one."""
         if self._guard is None:
             return
-        if step is not None and step != self._held_step:
-            if self._held:
-                self._call(self._catch_up)
-            self._held, self._held_step = {}, step
+        self._step = self._step if step is None else step
         # Lightning's `epoch` counts from 0, and the rows' from 1.
-        self._held |= {name: value for name, value in metrics.items() if name not in ("epoch", STEP)}
+        values = {name: value for name, value in metrics.items() if name != "epoch"}
+        self._held.setdefault(self._step, {}).update(values)
         self._drop_repeats()
+        if settled := [held for held in self._held if held not in _steps_of_row(self._step)]:
+            self._call(lambda backend: self._catch_up(backend, settled))
+            self._held = {held: values for held, values in self._held.items() if held not in settled}
 
     def log_rows(self, rows: list[dict[str, float]], preview: Path | None = None) -> None:
         """Chart those that are new among all `rows` so far, each at its `step`. `preview` is the last row's picture."""
@@ -182,28 +187,32 @@ class RunLogger(Logger):
         if rows and preview:
             self._previews[int(rows[-1][STEP])] = preview
         self._drop_repeats()
-        self._call(self._catch_up)
+        self._call(lambda backend: self._catch_up(backend, list(self._held)))
+        self._held = {}
 
     def log_summary(self, values: dict[str, Any]) -> None:
         """Set final values, which are logged when the run ends."""
         self._summary |= values
 
     def _drop_repeats(self) -> None:
-        # Lightning counts a step only after the validation that follows it.
-        if self._rows and self._rows[-1][STEP] - self._held_step in (0, 1):
-            self._held = {name: value for name, value in self._held.items() if name not in self._rows[-1]}
+        for row in self._rows[-1:]:
+            for step in self._held.keys() & _steps_of_row(int(row[STEP])):
+                self._held[step] = {name: value for name, value in self._held[step].items() if name not in row}
 
-    def _catch_up(self, backend: Backend) -> None:
-        """Send all that the backend lacks, which after a fault includes the rows that it lost."""
-        points = [(int(row[STEP]), row, self._previews.get(int(row[STEP]))) for row in self._rows[backend.rows_sent :]]
-        for step, values, preview in sorted([(self._held_step, self._held, None), *points], key=lambda point: point[0]):
+    def _catch_up(self, backend: Backend, held_steps: list[int]) -> None:
+        """Send the values held at these steps, and the rows that the backend lacks or has lost to a fault."""
+        points: list[tuple[int, dict[str, float], Path | None]] = [
+            (step, self._held[step], None) for step in held_steps
+        ]
+        points += [(int(row[STEP]), row, self._previews.get(int(row[STEP]))) for row in self._rows[backend.rows_sent :]]
+        for step, values, preview in sorted(points, key=lambda point: point[0]):
             new = {
                 name: value for name, value in values.items() if name != STEP and (name, step) not in backend.charted
             }
             preview = None if ("preview", step) in backend.charted else preview
             if new or preview:
                 backend.log(new, step, preview)
-        backend.rows_sent, self._held = len(self._rows), {}
+        backend.rows_sent = len(self._rows)
 
     def _call(self, action: Callable[[Backend], object]) -> bool:
         if (guard := self._guard) is None:
@@ -216,7 +225,7 @@ class RunLogger(Logger):
             return
 
         def finish() -> None:
-            self._catch_up(guard.backend)
+            self._catch_up(guard.backend, list(self._held))
             guard.backend.close(self._summary, failed)
 
         with _keeping_random_state():
