@@ -76,7 +76,7 @@ def test_one_compilation_is_right_and_serves_every_width():
     def check(samples, height, width, **options):
         torch.manual_seed(0)
         network = plain.scrambled(StLstm(height, width, dropout=0, **options))
-        with fusion.compiling():
+        with fusion.compiling(required=True):
             plain.assert_same_step(network, plain.st_lstm, torch.rand(samples, 3, 3, height, width))
 
     check(4, 8, 12)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from roadsweep.errors import ShapeError
 from roadsweep.networks import JNet, PilotNet
-from roadsweep.networks.jnet_winograd import winograd_conv2d
+from roadsweep.networks.kernels.winograd import convolve_narrow
 from tests.networks import plain_steering as plain
 
 
@@ -57,4 +57,4 @@ def test_a_tiny_image_names_the_smallest_size():
 def test_winograd_is_exact_in_float64(size, kernel, padding):
     torch.manual_seed(0)
     maps, weight = torch.randn(2, 3, *size).double(), torch.randn(4, 3, kernel, kernel).double()
-    torch.testing.assert_close(winograd_conv2d(maps, weight, padding), functional.conv2d(maps, weight, padding=padding))
+    torch.testing.assert_close(convolve_narrow(maps, weight, padding), functional.conv2d(maps, weight, padding=padding))

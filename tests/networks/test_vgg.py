@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from roadsweep.errors import ShapeError
-from roadsweep.networks import Vgg, VggAspp, disparity_decoder
+from roadsweep.networks import Vgg, VggAspp
+from roadsweep.networks.kernels import convolution
 from roadsweep.networks.vgg import VggDepth, stage
 from tests.stereo.plain import assert_same
 
@@ -66,5 +67,5 @@ def test_the_zero_channels_that_a_gpu_adds_change_nothing(monkeypatch, channels)
         return torch.cat([disparity.flatten() for disparity in network(images)])
 
     plain = outputs()
-    monkeypatch.setattr(disparity_decoder, "_spare_channels", lambda _, channels, multiple: -channels % multiple)
+    monkeypatch.setattr(convolution, "_spare_channels", lambda _, channels, multiple: -channels % multiple)
     assert_same(outputs(), plain, list(network.parameters()))

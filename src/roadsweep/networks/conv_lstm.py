@@ -1,21 +1,16 @@
 """A convolutional LSTM with peepholes (Shi et al., 2015), followed by batch norm.
 
 On a CPU the batch travels in slices, which keeps the temporaries small. Batch norm needs the whole batch, so a layer
-only works out its scale and shift, and the next layer applies them as it reads each frame. The backward pass is
-written by hand: it keeps five maps a step, where autograd keeps about twelve.
+only works out its scale and shift, and the next layer applies them as it reads each frame.
 """
 
-import contextvars
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.nn.grad import conv2d_weight
 
-from roadsweep.networks.lstm_step import Gates, join, next_cell, rescale_backward, step, step_backward
+from roadsweep.networks.kernels.conv_lstm import unroll
 
 
 class Clips(NamedTuple):
@@ -27,7 +22,12 @@ class Clips(NamedTuple):
 
 
 class ConvLstm(nn.Module):
-    """Eq. 6 of Riboni et al. with Keras's initial weights. Gates are ordered input, forget, candidate, output."""
+    """Eq. 6 of Riboni et al. with Keras's initial weights. For each frame x, with hidden state h and cell state c:
+
+    i, f, g, o = conv(x, input_kernel) + conv(h, hidden_kernel) + bias
+    c = σ(f + peepholes[1] c) c + σ(i + peepholes[0] c) tanh(g)
+    h = σ(o + peepholes[2] c) tanh(c)
+    """
 
     def __init__(self, inputs: int, maps: int, kernel_size: int = 3, peepholes: bool = True) -> None:
         super().__init__()
@@ -41,15 +41,11 @@ class ConvLstm(nn.Module):
         self.norm = DeferredBatchNorm(maps)
 
     def forward(self, clips: Clips) -> Clips:
-        first = _without_forget_gate(self.input_kernel), _without_forget_gate(self.bias)
-        later = torch.cat([self.input_kernel, self.hidden_kernel], 1), self.bias
-        sums, slices = [], []
-        for frames in clips.slices:
-            slice_sums, *states = _Unrolled.apply(clips.scale, clips.shift, self.peepholes, *first, *later, *frames)
-            sums.append(slice_sums)
-            slices.append(states)
+        """Clips of (samples, inputs, H, W) frames → clips of (samples, maps, H, W) normalised hidden states."""
+        slices, sums = unroll(*clips, self.input_kernel, self.hidden_kernel, self.bias, self.peepholes)
         count = sum(state.numel() // state.shape[1] for states in slices for state in states)
-        return Clips(slices, *self.norm(torch.stack(sums).sum(0), count))
+        scale, shift = self.norm(sums, count)
+        return Clips(slices, scale, shift)
 
 
 class DeferredBatchNorm(nn.Module):
@@ -71,7 +67,7 @@ class DeferredBatchNorm(nn.Module):
         self.batches_seen = nn.Buffer(torch.tensor(0))
 
     def forward(self, sums: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """`sums` holds each channel's sum of `count` values, and of their squares."""
+        """Each channel's sum of `count` values and of their squares (2, C, 1, 1) → scale and shift (C, 1, 1)."""
         if self.training:
             mean, mean_square = sums / count
             variance = (mean_square - mean.square()).clamp(min=0)
@@ -82,114 +78,3 @@ class DeferredBatchNorm(nn.Module):
             mean, variance = self.running_mean, self.running_var
         scale = self.weight * (variance + self.EPSILON).rsqrt()
         return scale, self.bias - mean * scale
-
-
-def _without_forget_gate(weight: Tensor) -> Tensor:
-    maps = len(weight) // 4
-    return torch.cat([weight[:maps], weight[2 * maps :]])
-
-
-class _Unrolled(torch.autograd.Function):
-    """One slice through every time step: its frames → batch norm's sums, and its hidden states."""
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        scale: Tensor,
-        shift: Tensor,
-        peepholes: Tensor,
-        first_kernel: Tensor,
-        first_bias: Tensor,
-        later_kernel: Tensor,
-        later_bias: Tensor,
-        *frames: Tensor,
-    ) -> tuple[Tensor, ...]:
-        # Detached, so that compiled steps do not tell apart tensors that differ only in needing a gradient.
-        scale, shift, peepholes = scale.detach(), shift.detach(), peepholes.detach()
-        kernels = first_kernel.to(frames[0].dtype), later_kernel.to(frames[0].dtype)
-        learning = ctx.needs_input_grad[3]  # for `first_kernel`
-        pack = learning and frames[0].is_cpu and not torch.compiler.is_compiling()
-        hidden = cell = None
-        sums, states, kept = [], [], []
-        for frame in frames:
-            kernel, bias = (kernels[0], first_bias) if hidden is None else (kernels[1], later_bias)
-            joined = join(frame.detach(), scale, shift, hidden)
-            # A CPU's convolution adds its bias for nothing; a GPU's makes another pass over the result.
-            early_bias, late_bias = (bias, None) if frame.is_cpu else (None, bias.detach())
-            logits = functional.conv2d(joined, kernel, early_bias, padding=kernel.shape[-1] // 2)
-            hidden, cell, gates, step_sums = step(logits, late_bias, cell, peepholes)
-            if pack:
-                hidden, gates = _packed(hidden), Gates(*[_packed(gate) for gate in gates if gate is not None])
-            sums.append(step_sums)
-            states.append(hidden)
-            kept += [frame, hidden, *gates]
-        ctx.save_for_backward(scale, shift, peepholes, *kernels, *kept)
-        ctx.variables = contextvars.copy_context()  # backward runs after the caller's `compiling` block has ended
-        return torch.stack(sums).sum(0), *states
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, d_sums: Tensor, *d_states: Tensor) -> tuple[Tensor | None, ...]:
-        return ctx.variables.run(_backward_through_time, ctx.saved_tensors, d_sums, d_states, ctx.needs_input_grad[-1])
-
-
-def _packed(maps: Tensor) -> Tensor:
-    """A copy in NumPy's memory, for maps that last until the backward pass.
-
-    PyTorch asks for aligned memory, which glibc cannot place in a gap of the very same size. So the gaps that
-    temporaries leave between lasting maps would stay empty, and nearly double the heap. NumPy's requests fill them.
-    """
-    memory = torch.from_numpy(np.empty(maps.nbytes, np.uint8)).view(maps.dtype)
-    return memory.as_strided(maps.shape, maps.stride()).copy_(maps)
-
-
-class _Step(NamedTuple):
-    frame: Tensor
-    previous_hidden: Tensor | None
-    previous_cell: Tensor | None
-    gates: Gates
-    cell: Tensor
-
-
-def _replay(kept: Sequence[Tensor]) -> Iterator[_Step]:
-    """Regroup what the forward pass kept, and recompute the cell states."""
-    previous_hidden = previous_cell = None
-    for start in range(0, len(kept), 6):
-        frame, hidden, i, g, o, f = kept[start : start + 6]
-        cell = next_cell(i, g, f, previous_cell)
-        yield _Step(frame.detach(), previous_hidden, previous_cell, Gates(i, g, o, f), cell)
-        previous_hidden, previous_cell = hidden.detach(), cell
-
-
-def _backward_through_time(
-    saved: Sequence[Tensor], d_sums: Tensor, d_states: Sequence[Tensor], frames_need_gradient: bool
-) -> tuple[Tensor | None, ...]:
-    """The gradients of `_Unrolled`'s arguments. A network's first layer needs none for its frames."""
-    scale, shift, peepholes, first_kernel, later_kernel, *kept = saved
-    steps = list(_replay(kept))
-    inputs, maps, padding = len(scale), peepholes.shape[1], first_kernel.shape[-1] // 2
-    d_scale, d_shift, d_peepholes = torch.zeros_like(scale), torch.zeros_like(shift), torch.zeros_like(peepholes)
-    d_first, d_later = ([scale.new_zeros(k.shape), scale.new_zeros(len(k))] for k in (first_kernel, later_kernel))
-    d_frames: list[Tensor | None] = [None] * len(steps)
-    d_hidden, d_cell = d_states[-1], torch.zeros_like(steps[-1].cell)
-    for t in reversed(range(len(steps))):
-        frame, previous_hidden, previous_cell, gates, cell = steps.pop()
-        d_logits, d_offsets, d_previous, d_peeps = step_backward(
-            gates, previous_cell, cell, peepholes, d_hidden, d_cell, d_sums
-        )
-        d_peepholes += d_peeps
-
-        kernel, (d_kernel, d_bias) = (later_kernel, d_later) if t else (first_kernel, d_first)
-        d_kernel += conv2d_weight(join(frame, scale, shift, previous_hidden), kernel.shape, d_logits, padding=padding)
-        d_bias += d_offsets
-
-        if frames_need_gradient:
-            d_joined = functional.conv_transpose2d(d_logits, kernel, padding=padding)
-            d_frames[t], d_frame_scale, d_frame_shift = rescale_backward(frame, scale, d_joined[:, :inputs])
-            d_scale += d_frame_scale
-            d_shift += d_frame_shift
-        elif t:
-            d_joined = functional.conv_transpose2d(d_logits, kernel[:, inputs:], padding=padding)
-        if d_previous is not None:
-            d_hidden, d_cell = d_states[t - 1] + d_joined[:, -maps:], d_previous
-    return d_scale, d_shift, d_peepholes, *d_first, *d_later, *d_frames

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.errors import ShapeError
-from roadsweep.networks.convolution import Conv, UpConv
+from roadsweep.networks.kernels.convolution import Conv, UpConv, convolve_joined, convolve_to_few
 
 MAX_DISPARITY = 0.3  # of the image width
 
@@ -23,15 +23,6 @@ def check_size(network: nn.Module, images: Tensor, multiple: int) -> None:
         )
 
 
-def _spare_channels(x: Tensor, channels: int, multiple: int) -> int:
-    """A GPU's tensor cores take 16 bytes of channels at a time. Other counts are faster once filled up with zeros."""
-    return -channels % multiple if x.is_cuda else 0
-
-
-def _with_zeros(tensor: Tensor, count: int, dim: int) -> Tensor:
-    return F.pad(tensor, (0, 0) * (tensor.ndim - 1 - dim) + (0, count))
-
-
 class DisparityHead(nn.Conv2d):
     """The left and right views' disparities, in float32: bfloat16 would round them to about a pixel."""
 
@@ -41,17 +32,14 @@ class DisparityHead(nn.Conv2d):
         super().__init__(inputs, 2, 3, padding=1)
 
     def start_near(self, disparity: float) -> None:
+        """Initialise so that every prediction is close to `disparity`, a fraction of the width."""
         nn.init.normal_(self.weight, std=1e-3)
         nn.init.constant_(self.bias, math.log(disparity / (MAX_DISPARITY - disparity)))
 
     def forward(self, x: Tensor) -> Tensor:
+        """(N, inputs, h, w) → (N, 2, h, w), as fractions of the width."""
         with torch.autocast(x.device.type, enabled=False):
-            if spare := _spare_channels(x, self.out_channels, multiple=4):
-                filled = F.conv2d(x.float(), _with_zeros(self.weight, spare, dim=0), padding=1)
-                logits = filled[:, : self.out_channels] + self.bias[:, None, None]
-            else:
-                logits = super().forward(x.float())
-            return MAX_DISPARITY * logits.sigmoid()
+            return MAX_DISPARITY * convolve_to_few(x.float(), self.weight, self.bias).sigmoid()
 
 
 class DecoderLevel(nn.Module):
@@ -64,13 +52,10 @@ class DecoderLevel(nn.Module):
         self.head = DisparityHead(width) if has_head else None
 
     def forward(self, x: Tensor, joined: Sequence[Tensor]) -> Tensor:
+        """(N, inputs, h, w), and maps of twice that size → (N, width, 2 h, 2 w)."""
         x = F.elu(self.up(x), inplace=True)
         parts = [x, *(part.to(x.dtype) for part in joined)]
-        if spare := _spare_channels(x, self.fuse.in_channels, multiple=8):
-            parts[-1] = _with_zeros(parts[-1], spare, dim=1).contiguous(memory_format=torch.channels_last)
-            weight = _with_zeros(self.fuse.weight, spare, dim=1)
-            return F.elu(F.conv2d(torch.cat(parts, 1), weight, self.fuse.bias, padding=1), inplace=True)
-        return F.elu(self.fuse(torch.cat(parts, 1)), inplace=True)
+        return F.elu(convolve_joined(self.fuse, parts), inplace=True)
 
 
 class DisparityDecoder(nn.Module):
@@ -85,11 +70,14 @@ class DisparityDecoder(nn.Module):
         *skips, inputs = channels
         self.levels = nn.ModuleList()
         for level, width in reversed(list(enumerate(widths))):
-            joined = (skips.pop() if skips else 0) + (2 if level < heads - 1 else 0)
+            joined = skips.pop() if skips else 0
+            if level < heads - 1:
+                joined += 2  # the coarser level's disparities
             self.levels.append(DecoderLevel(inputs, joined, width, has_head=level < heads))
             inputs = width
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
+        """Features (N, C, h, w) → `heads` disparities (N, 2, h, w), as fractions of the width."""
         *skips, x = features
         disparities: list[Tensor] = []
         for level in self.levels:

@@ -31,11 +31,16 @@ def cell_flow(grey: Tensor, cell: int) -> Tensor:
     dx = (middle[..., 1:-1, 2:] - middle[..., 1:-1, :-2]) / 2
     dy = (middle[..., 2:, 1:-1] - middle[..., :-2, 1:-1]) / 2
     dt = grey[:, 1:] - grey[:, :-1]
-    xx, yy, xy, xt, yt = (block_means(a * b, cell) for a, b in ((dx, dx), (dy, dy), (dx, dy), (dx, dt), (dy, dt)))
-    xx, yy = xx + DAMPING, yy + DAMPING
+    xx = block_means(dx * dx, cell) + DAMPING
+    yy = block_means(dy * dy, cell) + DAMPING
+    xy = block_means(dx * dy, cell)
+    xt = block_means(dx * dt, cell)
+    yt = block_means(dy * dt, cell)
     determinant = xx * yy - xy * xy
     texture = (xx / DAMPING).log() / 4
-    return torch.cat([(xy * yt - yy * xt) / determinant, (xy * xt - xx * yt) / determinant, texture], 1)
+    rightward = (xy * yt - yy * xt) / determinant
+    downward = (xy * xt - xx * yt) / determinant
+    return torch.cat([rightward, downward, texture], 1)
 
 
 class MotionNet(nn.Module):
@@ -57,6 +62,7 @@ class MotionNet(nn.Module):
         self.head = AngleHead(maps, maps)
 
     def forward(self, frames: Tensor) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
         with torch.autocast(frames.device.type, enabled=False):  # gradients of a hundredth of a grey level matter
             red, green, blue = frames.unbind(2)
             grey = (red + green + blue) / 3
@@ -64,5 +70,6 @@ class MotionNet(nn.Module):
         # What a flow means depends on where in the picture it is.
         axes = (torch.linspace(-1, 1, size, device=flow.device) for size in flow.shape[2:])
         places = torch.stack(torch.meshgrid(*axes, indexing="ij")).expand(flow.shape[0], -1, -1, -1)
-        features = self.body(torch.cat([flow.clamp(-4, 4), places], 1)).float().mean((2, 3))
+        maps = torch.cat([flow.clamp(-4, 4), places], 1)  # (N, 9 (T − 1) + 2, H / 8, W / 8)
+        features = self.body(maps).float().mean((2, 3))  # (N, maps)
         return self.head(features)

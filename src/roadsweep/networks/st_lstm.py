@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roadsweep.errors import ConfigError
-from roadsweep.fusion import fusable_at_any_size
 from roadsweep.networks.conv_lstm import Clips, ConvLstm
-from roadsweep.networks.lstm_step import rescale
+from roadsweep.networks.kernels.conv_lstm import side_by_side
 from roadsweep.networks.steering_layers import AngleHead, initialise, require_size
 
 # In one gate of a slice. Larger slices take more memory, and smaller ones more calls, which matter most in bfloat16.
@@ -47,7 +46,8 @@ class StLstm(nn.Module):
             raise ConfigError(f"model.dropout must be at least 0 and below 1, not {dropout}.")
         maps = (maps1, maps2, maps3, maps4)[:layers]
         counts = {f"maps{layer}": count for layer, count in enumerate(maps, 1)}
-        for name, count in (counts | {"downsample": downsample, "conv3d_maps": conv3d_maps, "dense": dense}).items():
+        counts |= {"downsample": downsample, "conv3d_maps": conv3d_maps, "dense": dense}
+        for name, count in counts.items():
             if count < 1:
                 raise ConfigError(f"model.{name} must be at least 1, not {count}.")
         require_size("ST-LSTM", height, width, frames, smallest=2 * downsample)
@@ -67,7 +67,10 @@ class StLstm(nn.Module):
         """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
         slices = [[self._arrange(frame) for frame in clips.unbind(1)] for clips in self._slices(frames)]
         ones = frames.new_ones(3, 1, 1)
-        return self.head(self.pooled_conv3d(self.lstms(Clips(slices, scale=2 * ones, shift=-ones))))
+        clips = Clips(slices, scale=2 * ones, shift=-ones)  # in [−1, 1]
+        clips = self.lstms(clips)  # T × (N, maps, H, W), with H and W downsampled
+        maps = self.pooled_conv3d(clips)  # (N, conv3d_maps × T/2, H/2, W/2)
+        return self.head(maps)
 
     def _slices(self, frames: Tensor) -> Sequence[Tensor]:
         if not frames.is_cpu or torch.compiler.is_exporting():
@@ -83,14 +86,8 @@ class StLstm(nn.Module):
         device = frame.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else frame.dtype
         # A CPU's vector units need each gate in one piece; a GPU's tensor cores need the channels together.
-        return frame.to(dtype).contiguous(
-            memory_format=torch.contiguous_format if frame.is_cpu else torch.channels_last
-        )
-
-
-@fusable_at_any_size
-def _side_by_side(frames: list[Tensor], scale: Tensor, shift: Tensor) -> Tensor:
-    return torch.cat([rescale(frame, scale, shift) for frame in frames], 1)
+        layout = torch.contiguous_format if frame.is_cpu else torch.channels_last
+        return frame.to(dtype).contiguous(memory_format=layout)
 
 
 class PooledConv3d(nn.Module):
@@ -105,10 +102,12 @@ class PooledConv3d(nn.Module):
         self.convolution = nn.Conv3d(inputs, maps, 3)
 
     def forward(self, clips: Clips) -> Tensor:
+        """Clips of T frames (samples, inputs, H, W) → (N, maps × T/2, H/2, W/2)."""
         length = len(clips.slices[0])
         times = min(2, length)
         weight = self.convolution.weight.transpose(1, 2)  # (maps, 3 frames, inputs, 3, 3)
-        window = torch.cat([functional.pad(weight, (0, 0, 0, 0, 0, 0, t, 1 - t)) for t in range(times)])
+        shifted = [functional.pad(weight, (0, 0, 0, 0, 0, 0, t, 1 - t)) for t in range(times)]
+        window = torch.cat(shifted)  # (times × maps, 4 frames, inputs, 3, 3)
         pooled = []
         for start in range(-1, length - times, 2):
             first, end = max(start, 0), min(start + 4, length)  # frames outside the clip are padding
@@ -118,6 +117,6 @@ class PooledConv3d(nn.Module):
         return (torch.cat(pooled, 1) + bias[:, None, None]).relu()
 
     def _pool(self, frames: Sequence[Tensor], clips: Clips, kernel: Tensor) -> Tensor:
-        stack = _side_by_side(list(frames), clips.scale, clips.shift)
+        stack = side_by_side(list(frames), clips.scale, clips.shift)
         maps = functional.max_pool2d(functional.conv2d(stack, kernel, padding=1), 2)
         return maps.unflatten(1, (-1, self.convolution.out_channels)).amax(1)

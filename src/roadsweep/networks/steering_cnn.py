@@ -1,11 +1,16 @@
-"""The frame that PilotNet and J-Net share: a stack of convolutions, then dense layers."""
+"""PilotNet and J-Net, each a stack of convolutions, then dense layers."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, cast
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from roadsweep.networks.steering_layers import AngleHead, initialise
+from roadsweep.networks.kernels import winograd
+from roadsweep.networks.steering_layers import AngleHead, initialise, require_size
+
+PIXELS_PER_THREAD = 66_000  # in a slice of J-Net's batch, so that Winograd's large temporaries stay small
 
 
 class Stage(NamedTuple):
@@ -40,7 +45,7 @@ def fit_axis(stages: Sequence[Stage], pixels: int) -> Axis:
 
 
 class SteeringCnn(nn.Module):
-    """Several frames enter as extra channels."""
+    """The layers of `stages`, then hidden layers of `dense` units. Several frames enter as extra channels."""
 
     def __init__(self, stages: Sequence[Stage], dense: Sequence[int], height: int, width: int, frames: int) -> None:
         super().__init__()
@@ -57,4 +62,66 @@ class SteeringCnn(nn.Module):
     def input_maps(self, frames: Tensor) -> Tensor:
         """(N, T, 3, H, W) in [0, 1] → channels-last maps in [−1, 1], less the edges that strides and pools discard."""
         read = frames[..., : self.rows.pixels_read, : self.columns.pixels_read]
-        return read.permute(0, 3, 4, 1, 2).flatten(3).mul(2).sub_(1).contiguous().permute(0, 3, 1, 2)
+        pixels = read.permute(0, 3, 4, 1, 2).flatten(3)  # (N, H, W, 3 T)
+        return pixels.mul(2).sub_(1).contiguous().permute(0, 3, 1, 2)
+
+
+class PilotNet(SteeringCnn):
+    """Five convolutions and four dense layers (Bojarski et al., 2016)."""
+
+    STAGES = (
+        Stage(24, 5, stride=2),  # 66×200 → 31×98
+        Stage(36, 5, stride=2),  # 14×47
+        Stage(48, 5, stride=2),  # 5×22
+        Stage(64, 3),  # 3×20
+        Stage(64, 3),  # 1×18
+    )
+
+    def __init__(self, height: int = 66, width: int = 200, frames: int = 1) -> None:
+        require_size("PilotNet", height, width, frames, smallest=1)
+        super().__init__(self.STAGES, (100, 50, 10), height, width, frames)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+        maps = self.input_maps(frames)
+        for convolution in self.convolutions:
+            maps = convolution(maps).relu_()
+        return self.head(maps)
+
+
+class JNet(SteeringCnn):
+    """Three pooled convolutions and two dense layers (Kocić et al., 2019).
+
+    Each ReLU follows its pool, which gives the same for less.
+    """
+
+    STAGES = (
+        Stage(16, 3, pool=2),  # 66×200 → 32×99
+        Stage(32, 5, pool=2),  # 14×47
+        Stage(64, 3, pool=2),  # 6×22
+    )
+
+    def __init__(self, height: int = 66, width: int = 200, frames: int = 1) -> None:
+        require_size("J-Net", height, width, frames, smallest=8)
+        super().__init__(self.STAGES, (10,), height, width, frames)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+        if self.training and frames.is_cpu and not torch.is_autocast_enabled("cpu"):
+            samples = max(1, PIXELS_PER_THREAD * torch.get_num_threads() // frames.shape[3:].numel())
+            parts = [self._with_fewer_products(part) for part in frames.split(samples)]
+            return self.head(torch.cat(parts))
+        maps = self.input_maps(frames)
+        for convolution in self.convolutions:
+            maps = functional.max_pool2d(convolution(maps), 2).relu_()
+        return self.head(maps)
+
+    def _with_fewer_products(self, frames: Tensor) -> Tensor:
+        """The same maps, for a CPU in float32, where multiplication takes most of the time."""
+        maps = self.input_maps(frames)
+        for layer in cast(Iterable[Any], self.convolutions):
+            first = layer is self.convolutions[0]  # its 3 channels are too few to repay Winograd's transforms
+            convolve = functional.conv2d if first else winograd.convolve_narrow
+            pooled = functional.max_pool2d(convolve(maps, layer.weight, padding=layer.padding), 2)
+            maps = pooled.add_(layer.bias[:, None, None]).relu_()
+        return maps

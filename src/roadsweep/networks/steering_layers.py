@@ -9,6 +9,7 @@ from roadsweep.errors import ShapeError
 
 
 def require_size(network: str, height: int, width: int, frames: int, smallest: int) -> None:
+    """Raise a ShapeError unless there is a frame, of at least `smallest` pixels a side."""
     if min(height, width) < smallest or frames < 1:
         raise ShapeError(
             f"{network} needs at least 1 frame of {smallest}×{smallest} pixels, not {frames} of {height}×{width}. "
@@ -17,7 +18,7 @@ def require_size(network: str, height: int, width: int, frames: int, smallest: i
 
 
 class AngleHead(nn.Module):
-    """Dense layers with ReLU, dropout, and one linear output."""
+    """Dense layers with ReLU, dropout, and one linear output. `sizes` are the input's, then each hidden layer's."""
 
     def __init__(self, *sizes: int, dropout: float = 0.0) -> None:
         super().__init__()
@@ -26,6 +27,7 @@ class AngleHead(nn.Module):
         self.output = nn.Linear(sizes[-1], 1)
 
     def forward(self, maps: Tensor) -> Tensor:
+        """(N, ...) with `sizes[0]` values a sample → float32 angles (N,) in radians."""
         features = maps.flatten(1).to(self.output.weight.dtype)
         with torch.autocast(features.device.type, enabled=False):  # bfloat16 would round angles to 3 digits
             for layer in self.hidden:

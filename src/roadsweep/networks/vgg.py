@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from roadsweep.networks.convolution import Conv
 from roadsweep.networks.disparity_decoder import DisparityDecoder, check_size
+from roadsweep.networks.kernels.convolution import Conv
 
+# Each stage's input channels, output channels and kernel size.
 STAGES = [(3, 32, 7), (32, 64, 5), (64, 128, 3), (128, 256, 3), (256, 512, 3), (512, 512, 3), (512, 512, 3)]
 
 
@@ -32,6 +33,7 @@ class Aspp(nn.Module):
         self.branches = nn.ModuleList([nn.Conv2d(width, width, 1), *atrous])
 
     def forward(self, x: Tensor) -> Tensor:
+        """(N, width, h, w) → (N, 5 × width, h / 2, w / 2)."""
         x = F.max_pool2d(F.pad(x, (1, 1, 1, 1)), 3, stride=2)  # zeros, where the pool's own padding would be −∞
         whole_image = self.whole_image(x.mean((2, 3), keepdim=True)).expand_as(x)
         return torch.cat([whole_image, *(branch(x) for branch in self.branches)], 1)
@@ -55,9 +57,14 @@ class VggDepth(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        """Images (N, 3, H, W) → disparities (N, 2, h, w) at 1, 1/2, 1/4 and 1/8 of that size."""
         check_size(self, images, multiple=2 ** len(self.encoder))
-        x = images.contiguous(memory_format=torch.channels_last)
-        return self.decoder([x := halve(x) for halve in self.encoder])
+        maps = images.contiguous(memory_format=torch.channels_last)
+        features = []  # at 1/2, 1/4, 1/8, ... of the images' size
+        for encoder_stage in self.encoder:
+            maps = encoder_stage(maps)
+            features.append(maps)
+        return self.decoder(features)
 
 
 class VggAspp(VggDepth):

@@ -5,8 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
-from roadsweep.networks import winograd
-from roadsweep.networks.convolution import Conv, UpConv, adopt_convolutions
+from roadsweep.networks.kernels import winograd
+from roadsweep.networks.kernels.convolution import Conv, UpConv, adopt_convolutions
 from tests.stereo.plain import assert_same
 
 

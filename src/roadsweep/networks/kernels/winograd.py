@@ -38,6 +38,39 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: float) -> T
     return _Convolution.apply(x, weight, bias, Filter(kernel, stride, tile))
 
 
+def convolve_narrow(maps: Tensor, weight: Tensor, padding: tuple[int, ...]) -> Tensor:
+    """`F.conv2d(maps, weight, padding=padding)` of (N, C, H, W) by a 3×3 or 5×5 kernel, in channels-last memory.
+
+    For layers as narrow as J-Net's, where dense transforms beat sparse ones. A tile of 4×4 outputs takes 64 products
+    with a 5×5 kernel instead of 400, and 36 with a 3×3 kernel instead of 144.
+    """
+    samples, channels, height, width = maps.shape
+    kernel, tile = weight.shape[-1], 4
+    span = tile + kernel - 1
+    data, g, result = toom_cook(kernel, tile, maps.dtype)
+    b, a = data.contiguous(), result.T.contiguous()
+    out_height = height + 2 * padding[0] - kernel + 1
+    out_width = width + 2 * padding[1] - kernel + 1
+    rows, columns = math.ceil(out_height / tile), math.ceil(out_width / tile)
+
+    # A tile reads its own block of 4 and the start of the next. Each transform acts on the first axis.
+    below = (rows + 1) * tile - height - padding[0]
+    right = (columns + 1) * tile - width - padding[1]
+    blocks = F.pad(maps.permute(0, 2, 3, 1), (0, 0, padding[1], right, padding[0], below))
+    blocks = blocks.view(samples, rows + 1, tile, -1).movedim(2, 0)
+    tiles = b @ torch.cat([blocks[:, :, :-1], blocks[: kernel - 1, :, 1:]]).flatten(1)
+    blocks = tiles.view(-1, columns + 1, tile, channels).movedim(2, 0)
+    tiles = b @ torch.cat([blocks[:, :, :-1], blocks[: kernel - 1, :, 1:]]).flatten(1)
+
+    filters = torch.kron(g, g) @ weight.permute(3, 2, 1, 0).reshape(kernel * kernel, -1)
+    products = tiles.view(span * span, -1, channels) @ filters.view(span * span, channels, -1)
+
+    one_axis = (a @ products.view(span, -1)).view(tile, span, -1)
+    output = (a @ one_axis).view(tile, tile, samples, rows, columns, -1)
+    output = output.permute(2, 3, 1, 4, 0, 5).reshape(samples, rows * tile, columns * tile, -1)
+    return output[:, :out_height, :out_width].permute(0, 3, 1, 2)
+
+
 class _Convolution(torch.autograd.Function):
     """Transforms the rows of a few samples into lines, then takes the lines of one row point at a time to the end.
 
@@ -121,9 +154,8 @@ def toom_cook(kernel: int, tile: int, dtype: torch.dtype = torch.float32) -> _Ma
     def evaluation(terms: int) -> Tensor:
         return torch.cat([finite[:, None] ** torch.arange(terms), torch.eye(terms)[-1:]])
 
-    return _Matrices(
-        *(part.to(dtype) for part in (evaluation(count).inverse().T, evaluation(kernel), evaluation(tile)))
-    )
+    interpolation = evaluation(count).inverse().T
+    return _Matrices(interpolation.to(dtype), evaluation(kernel).to(dtype), evaluation(tile).to(dtype))
 
 
 def _interleave(even: Tensor, odd: Tensor) -> Tensor:
