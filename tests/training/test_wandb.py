@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from pathlib import Path
 
 import psutil
@@ -74,6 +75,7 @@ def test_by_default_nothing_is_sent_until_sync(server, tmp_path, tmp_path_factor
         assert sync(tmp_path).running == ["abc"]
     assert (server.requests, logger.warnings, dict(os.environ)) == ([], [], environment)
     assert sync_hint(UNSET, tmp_path).endswith(f"roadsweep sync {tmp_path}")
+    assert sync_hint({"name": "csv"}, tmp_path) == sync_hint(UNSET, tmp_path)
 
     monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     assert (sync(tmp_path).uploaded, list(Path().iterdir())) == (["abc"], [])
@@ -168,11 +170,12 @@ def test_a_run_outlives_wandb_core_and_so_does_the_next(server, tmp_path, settin
         assert_whole(server.runs[name])
 
 
-def test_a_frozen_wandb_core_is_replaced(server, tmp_path):
+def test_a_frozen_wandb_core_is_replaced(server, tmp_path, monkeypatch):
     with opened(WANDB, tmp_path) as logger:
         logger.log_rows(ROWS)
         logger.log_summary({"val/mse": 7, "rows": 4})
-        logger._guard.backend.patience = 2
+        limits = chain([0.2], repeat(30))  # short only for the call that freezes
+        monkeypatch.setattr(wandb_run.WandbRun, "patience", property(lambda _: next(limits)))
         core().suspend()
     assert "no answer" in logger.warnings[0]
     sync(tmp_path)

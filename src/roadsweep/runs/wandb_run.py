@@ -79,9 +79,12 @@ def _check_wandb(settings: dict[str, Any]) -> None:
 
 def sync_hint(settings: dict[str, Any], folder: Path) -> str | None:
     """How to upload the runs under `folder` that W&B's server lacks, if there are any."""
-    if kind_of(settings) != "wandb" or not any(map(wandb_files.is_waiting, wandb_files.logs_under(folder))):
+    # Whatever the settings say now: a sweep may vary its logger, and a run may be continued with another.
+    if not any(map(wandb_files.is_waiting, wandb_files.logs_under(folder))):
         return None
-    return f"W&B logged offline. To upload: roadsweep sync {shlex.quote(str(folder))}"
+    online = kind_of(settings) == "wandb" and mode_of(settings) == "online"
+    state = "W&B's server lacks some of this" if online else "W&B logged offline"
+    return f"{state}. To upload: roadsweep sync {shlex.quote(str(folder))}"
 
 
 def _is_alive(process: psutil.Process) -> bool:
@@ -210,7 +213,8 @@ class WandbRun(Backend):
         if self._online:
             self._log_file().with_name(wandb_files.UNSENT).touch()
             self.url = self.experiment.url
-            log.info("W&B: %s", self.url)
+            if self._identity.get("job_type") != "report":  # whose address is among a sweep's closing lines
+                log.info("W&B: %s", self.url)
 
     def _log_file(self) -> Path:
         return Path(self.experiment.settings.sync_file)
