@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from roadsweep.inference.evaluation_data import EvaluationData
     from roadsweep.inference.predictor import Predictor
-    from roadsweep.reports.contests import Contest
+    from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
     from roadsweep.runs.run import RunResult
@@ -134,7 +134,7 @@ class Task(ABC):
         """What `roadsweep inspect` shows for a config's `data` section."""
         raise UserError(f"The {self.name} task cannot inspect its data.")
 
-    def report_blocks(self, group: Contest) -> list[Block]:
+    def report_blocks(self, group: ComparisonGroup) -> list[Block]:
         """Tables and pictures to follow a comparison group's leaderboard."""
         return []
 

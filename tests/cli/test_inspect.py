@@ -7,7 +7,7 @@ import pytest
 
 from roadsweep.cli.inspect import inspect_data, recognise
 from roadsweep.errors import DataError
-from roadsweep.reports import inspection_damage
+from roadsweep.reports import inspection
 from tests.formats import recordings
 from tests.formats import stereo_files as files
 
@@ -69,8 +69,8 @@ def test_damage_that_training_would_skip_is_only_listed(tmp_path, capsys):
 
 
 def test_a_cut_off_image_is_found_though_few_are_decoded(tmp_path, monkeypatch):
-    monkeypatch.setattr(inspection_damage, "DECODED_BYTES", 1)
+    monkeypatch.setattr(inspection, "DECODED_BYTES", 1)
     paths = [files.save(tmp_path / f"{n}{'.png' if n % 2 else '.jpg'}", files.wall(n)[0]) for n in range(6)]
     files.cut_short(paths[4])
-    scan = inspection_damage.scan_damage(paths)
+    scan = inspection.scan_damage(paths)
     assert ([fault.path for fault in scan.faults], scan.decoded, scan.images) == ([paths[4]], 2, 6)

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from roadsweep.depth.report import depth_blocks
 from roadsweep.reports.build import build_report
-from roadsweep.reports.contests import contests_of
+from roadsweep.reports.groups import groups_of
+from roadsweep.reports.leaderboard import pareto_front
 from roadsweep.reports.page import Note
 from roadsweep.reports.sources import read_sources
-from roadsweep.reports.standings import pareto_front
 from roadsweep.runs.run import RunFolder
 from roadsweep.steering.report import steering_blocks
 from tests.reports.synthetic import depth_grid, grid, search, steering_run, write_frames
@@ -81,8 +81,8 @@ def test_the_worst_frame_shown_is_the_one_named(paper):
 
 
 def test_a_moved_recording_costs_only_the_worst_frames(tmp_path):
-    (contest,) = contests_of(read_sources([steering_run(tmp_path, 0.1).path]))
-    assert Note("The worst frames are left out: the recording has moved from /moved.") in steering_blocks(contest)
+    (group,) = groups_of(read_sources([steering_run(tmp_path, 0.1).path]))
+    assert Note("The worst frames are left out: the recording has moved from /moved.") in steering_blocks(group)
 
 
 def test_a_search_that_is_still_going_with_a_limit(tmp_path):
@@ -137,7 +137,7 @@ def test_published_figures_need_the_papers_data_and_protocol(tmp_path, change, s
     steering_run(tmp_path / "steering", 0.1, STEERING | {"trainer.max_epochs": 15} | change, samples=samples)
     samples = {"train": int(27_000 * scale), "val": 200, "test": 200}
     depth_grid(tmp_path / "depth", [1], [0], DEPTH | {"trainer.max_epochs": 100} | change, samples=samples)
-    depth, steering = contests_of(read_sources([tmp_path]))
+    depth, steering = groups_of(read_sources([tmp_path]))
     matches = not change and scale == 1
     assert (0.5019 in list(steering_blocks(steering)[0].frame["val/mse"])) == matches
     assert (0.1041 in list(depth_blocks(depth)[0].frame["abs_rel"])) == matches

@@ -4,7 +4,7 @@ import pytest
 
 from roadsweep.errors import FolderError
 from roadsweep.reports.candidates import distinct
-from roadsweep.reports.contests import contests_of, title_of
+from roadsweep.reports.groups import groups_of, title_of
 from roadsweep.reports.sources import read_sources
 from roadsweep.runs.files import locked
 from tests.reports.synthetic import depth_run, grid, search, steering_run
@@ -15,8 +15,8 @@ def test_loose_runs_that_differ_only_in_seed_are_one_candidate(tmp_path):
         [("jnet", 0.1, 0), ("jnet", 0.1, 1), ("jnet", 0.1, 1), ("st_lstm", 1, 0)]
     ):
         steering_run(tmp_path / f"day/{number}", lr, {"model": model, "optimizer.lr": lr}, seed)
-    (contest,) = contests_of(read_sources([tmp_path]))
-    assert [(each.label, len(each.runs)) for each in contest.ranking] == [
+    (group,) = groups_of(read_sources([tmp_path]))
+    assert [(each.label, len(each.runs)) for each in group.ranking] == [
         ("model=jnet, optimizer.lr=0.1", 2),
         ("model=st_lstm, optimizer.lr=1", 1),
     ]
@@ -34,7 +34,7 @@ def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
     steering_run(tmp_path / "d", 0.1, {"data.split": 0.1}, samples={"train": 700, "val": 100, "test": 200})
     depth_run(tmp_path / "e", 0.1, {})
     steering_run(tmp_path / "f", 0.1, {"data.whole_drives": {"val": ["another"]}})
-    assert sorted(len(contest.ranking) for contest in contests_of(read_sources([tmp_path]))) == [1, 1, 1, 1, 2]
+    assert sorted(len(group.ranking) for group in groups_of(read_sources([tmp_path]))) == [1, 1, 1, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,9 @@ def test_other_data_other_frames_and_other_tasks_are_kept_apart(tmp_path):
 def test_groups_on_one_format_are_titled_by_what_parts_them(tmp_path, second, fingerprint, told):
     steering_run(tmp_path / "a", 0.1, {"data.root": "/a"}, data={"fingerprint": "one"})
     steering_run(tmp_path / "b", 0.1, {"data.root": "/a"} | second, data={"fingerprint": fingerprint})
-    contests = contests_of(read_sources([tmp_path]))
-    assert [title_of(each, contests) for each in contests] == [f"Steering on synthetic_road ({fact})" for fact in told]
-    assert title_of(contests[0], contests[:1]) == "Steering on synthetic_road"
+    groups = groups_of(read_sources([tmp_path]))
+    assert [title_of(each, groups) for each in groups] == [f"Steering on synthetic_road ({fact})" for fact in told]
+    assert title_of(groups[0], groups[:1]) == "Steering on synthetic_road"
 
 
 def test_the_accelerator_and_the_datas_place_make_no_other_candidate(tmp_path):
@@ -69,7 +69,7 @@ def test_a_folder_reached_twice_counts_once(tmp_path):
 
 def test_shared_starting_trials_count_once(tmp_path):
     (source,) = read_sources([search(tmp_path, ("lcb", "ei"), n_trials=3, n_initial=2)])
-    assert len(distinct(source.ranking())) == len(contests_of([source])[0].ranking) == 2 + 1 + 1
+    assert len(distinct(source.ranking())) == len(groups_of([source])[0].ranking) == 2 + 1 + 1
 
 
 def test_running_interrupted_and_waiting_are_told_apart(tmp_path):

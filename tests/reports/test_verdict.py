@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from roadsweep.reports.contests import contests_of
-from roadsweep.reports.margins import margins_of
+from roadsweep.reports.comparisons import comparisons_of
+from roadsweep.reports.groups import groups_of
 from roadsweep.reports.repeat import repeat_command
 from roadsweep.reports.sources import read_sources
 from roadsweep.reports.verdict import verdict_of
@@ -17,9 +17,9 @@ from tests.reports.synthetic import depth_grid, grid, search, steering_run
 
 
 def judged(*folders):
-    (contest,) = contests_of(read_sources(list(folders)))
-    margins = margins_of(contest) if contest.ranking else []
-    return margins, "\n".join(getattr(block, "text", block) for block in verdict_of(contest, margins))
+    (group,) = groups_of(read_sources(list(folders)))
+    margins = comparisons_of(group) if group.ranking else []
+    return margins, "\n".join(getattr(block, "text", block) for block in verdict_of(group, margins))
 
 
 def test_a_clear_gain_is_judged_on_test_frames(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from roadsweep.depth import DepthTask
-from roadsweep.reports.contests import contests_of
+from roadsweep.reports.groups import groups_of
 from roadsweep.reports.sources import read_sources
 from roadsweep.runs.ranking import trial_result, winner_of
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
@@ -36,4 +36,4 @@ def test_the_sweep_and_its_report_agree_on_whether_scores_compare(tmp_path, key,
     assert leaderboard(sweep, standings, DepthTask())[0] == (
         "Leaderboard by val/abs_rel" if compare else "Scores, in no order"
     )
-    assert len(contests_of(read_sources([tmp_path]))) == (1 if compare else 2)
+    assert len(groups_of(read_sources([tmp_path]))) == (1 if compare else 2)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from roadsweep.depth.data import StereoData
     from roadsweep.inference.evaluation_data import EvaluationData
     from roadsweep.inference.predictor import Predictor
-    from roadsweep.reports.contests import Contest
+    from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
     from roadsweep.training.module import TaskModule
@@ -110,7 +110,7 @@ class DepthTask(Task):
 
         return inspect_stereo(settings)
 
-    def report_blocks(self, group: Contest) -> list[Block]:
+    def report_blocks(self, group: ComparisonGroup) -> list[Block]:
         from roadsweep.depth.report import depth_blocks
 
         return depth_blocks(group)

@@ -17,8 +17,7 @@ from roadsweep.errors import DataError
 from roadsweep.formats.images import ImageError, fit_image, read_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, wrapped
-from roadsweep.reports.inspection import Inspection, image_grid
-from roadsweep.reports.inspection_damage import scan_damage
+from roadsweep.reports.inspection import Inspection, image_grid, scan_damage
 from roadsweep.reports.page import Section
 from roadsweep.reports.tables import Table, counted
 from roadsweep.runs.targets import build

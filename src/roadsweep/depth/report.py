@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from roadsweep.depth import POST_PROCESSINGS, metric_name
 from roadsweep.reports.candidates import Candidate, follows_protocol
-from roadsweep.reports.contests import Contest
 from roadsweep.reports.figures import INK, Picture, wrapped
+from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.page import Block
 from roadsweep.reports.tables import Table, as_text
 from roadsweep.stereo.metrics import METRICS
@@ -33,17 +33,17 @@ _DEPTH_PROTOCOL = {"data.name": "kitti", "data.height": 256, "data.width": 512, 
 _HELD_OUT = 0.15  # the paper trains on all 29,000 pairs, where we keep whole drives back for validation
 
 
-def depth_blocks(contest: Contest) -> list[Block]:
-    candidates = [each for each in contest.complete if each.sweep.kind == "grid" or each in contest.finalists]
-    candidates = sorted(candidates, key=lambda each: each is not contest.default) + contest.retrained
+def depth_blocks(group: ComparisonGroup) -> list[Block]:
+    candidates = [each for each in group.complete if each.sweep.kind == "grid" or each in group.finalists]
+    candidates = sorted(candidates, key=lambda each: each is not group.default) + group.retrained
     if not candidates:
         return []
     blocks: list[Block] = [
-        _table(candidates, contest.default, split)
+        _table(candidates, group.default, split)
         for split in ("test", "val")
         if any(f"{split}/abs_rel" in each.metrics for each in candidates)
     ]
-    return blocks + _heat_map(contest) + _side_by_side(contest)
+    return blocks + _heat_map(group) + _side_by_side(group)
 
 
 def _table(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
@@ -81,11 +81,11 @@ def _improves(metric: str, ours: dict[str, float], theirs: dict[str, float]) -> 
     return ours[metric] > theirs[metric] if metric in _HIGHER_IS_BETTER else ours[metric] < theirs[metric]
 
 
-def _heat_map(contest: Contest) -> list[Block]:
+def _heat_map(group: ComparisonGroup) -> list[Block]:
     """Each cell shows its best candidate, should other settings vary too."""
     cells = {
         tuple(each.trial.params[key] for key in _WEIGHTS): each
-        for each in reversed(contest.complete)
+        for each in reversed(group.complete)
         if each.sweep.kind == "grid" and all(key in each.trial.params for key in _WEIGHTS)
     }
     if len(cells) < 2:
@@ -100,7 +100,7 @@ def _heat_map(contest: Contest) -> list[Block]:
                 means[rows.index(row), columns.index(column)] = each.metrics[name]
             image = axes.imshow(means, cmap="Blues_r", origin="lower", aspect="auto")
             for (row, column), each in cells.items():
-                text = _cell_text(contest, each, name)
+                text = _cell_text(group, each, name)
                 colour = "white" if image.norm(each.metrics[name]) < 0.45 else INK
                 axes.text(columns.index(column), rows.index(row), text, ha="center", va="center", c=colour, size=7)
             axes.set_xticks(range(len(columns)), map(as_text, columns))
@@ -111,23 +111,23 @@ def _heat_map(contest: Contest) -> list[Block]:
     return [Picture("loss_weights", "Error by loss weights", draw, caption, 3.2)]
 
 
-def _cell_text(contest: Contest, candidate: Candidate, metric: str) -> str:
+def _cell_text(group: ComparisonGroup, candidate: Candidate, metric: str) -> str:
     lines = [f"{candidate.metrics[metric]:.4f}"]
     if (spread := candidate.spread(metric)) is not None:
         lines.append(f"± {spread:.4f}")
-    if candidate in contest.ranking[:1]:
+    if candidate in group.ranking[:1]:
         lines.append("winner")
-    if candidate is contest.default:
+    if candidate is group.default:
         lines.append("default")
     return "\n".join(lines)
 
 
-def _side_by_side(contest: Contest) -> list[Block]:
+def _side_by_side(group: ComparisonGroup) -> list[Block]:
     """The paper's Fig. 1: the image, the default without and with post-processing, and the winner with it."""
-    if not contest.ranking:
+    if not group.ranking:
         return []
-    winner = contest.ranking[0]
-    shown = [contest.default or winner, winner]
+    winner = group.ranking[0]
+    shown = [group.default or winner, winner]
     for split, best in (("test", "edge_guided"), ("val", "none")):
         files = [each.runs[0].examples_file(split) for each in shown]
         if all(file.exists() for file in files):

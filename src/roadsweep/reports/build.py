@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from roadsweep.reports.candidates import Candidate, distinct
-from roadsweep.reports.contests import contests_of, title_of
-from roadsweep.reports.margins import margins_of
+from roadsweep.reports.comparisons import comparisons_of
+from roadsweep.reports.groups import groups_of, title_of
+from roadsweep.reports.leaderboard import leaderboard_blocks, unfinished_blocks
 from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
-from roadsweep.reports.standings import standings_blocks, unfinished_blocks
 from roadsweep.reports.tables import counted
 from roadsweep.reports.verdict import progress, verdict_of
 
@@ -23,25 +23,25 @@ def build_report(folders: list[Path], out: Path) -> Report:
     """Write out/report.html, with out/report/tables and out/report/figures."""
     sources = read_sources(folders)
     candidates = distinct(candidate for source in sources for candidate in source.candidates)
-    contests = contests_of(sources)
+    groups = groups_of(sources)
 
     verdict: list[Block] = []
     sections = []
-    if len(contests) > 1:
+    if len(groups) > 1:
         verdict.append(
-            f"These runs fall into {len(contests)} groups, which differ in data, scoring or objective. "
+            f"These runs fall into {len(groups)} groups, which differ in data, scoring or objective. "
             "Scores do not compare between groups, so each has its own verdict."
         )
-    for number, contest in enumerate(contests, 1):
-        title = title_of(contest, contests)
-        if len(contests) > 1:
+    for number, group in enumerate(groups, 1):
+        title = title_of(group, groups)
+        if len(groups) > 1:
             title = f"Group {number}: {title}"
             verdict.append(f"{title}.")
-        margins = margins_of(contest) if contest.ranking else []
-        verdict += verdict_of(contest, margins)
-        blocks = standings_blocks(contest, margins) + (contest.task.report_blocks(contest) if contest.task else [])
+        margins = comparisons_of(group) if group.ranking else []
+        verdict += verdict_of(group, margins)
+        blocks = leaderboard_blocks(group, margins) + (group.task.report_blocks(group) if group.task else [])
         sections.append(Section(title, blocks))
-    verdict += _shortfall(candidates, any_scored=bool(contests))
+    verdict += _shortfall(candidates, any_scored=bool(groups))
     sections += [Section(f"Search: {source.name}", search_blocks(source)) for source in sources]
     sections.append(Section("Trials that are not complete", unfinished_blocks(candidates)))
 
@@ -56,6 +56,6 @@ def build_report(folders: list[Path], out: Path) -> Report:
 def _shortfall(candidates: list[Candidate], any_scored: bool) -> list[Block]:
     if not any_scored:
         return [f"There is no winner: no trial is complete ({progress(candidates)})."]
-    if to_come := [each for each in candidates if each.standing.status == "interrupted"]:
+    if to_come := [each for each in candidates if each.trial_result.status == "interrupted"]:
         return [Note(f"The work is not finished ({progress(to_come)}), so the verdict may change.")]
     return []

@@ -27,25 +27,25 @@ class Candidate:
     """One config, with its runs: one for each seed."""
 
     label: str
-    standing: TrialResult
+    trial_result: TrialResult
     sweep: Sweep
     folder: Path | None  # of its sweep; loose runs have none
 
     @property
     def trial(self) -> Trial:
-        return self.standing.trial
+        return self.trial_result.trial
 
     @property
     def metrics(self) -> dict[str, float]:
-        return self.standing.metrics
+        return self.trial_result.metrics
 
     @property
     def runs(self) -> list[RunFolder]:
-        return [run for run, _ in self.standing.runs]
+        return [run for run, _ in self.trial_result.runs]
 
     @property
     def result(self) -> RunResult:
-        return self.standing.result
+        return self.trial_result.result
 
     @property
     def objective(self) -> str:
@@ -57,16 +57,16 @@ class Candidate:
 
     @property
     def status(self) -> str:
-        if self.standing.status != "interrupted":
-            return self.standing.status
-        unfinished = [run for run, result in self.standing.runs if not result.finished]
+        if self.trial_result.status != "interrupted":
+            return self.trial_result.status
+        unfinished = [run for run, result in self.trial_result.runs if not result.finished]
         if any(is_live(run.path) for run in unfinished):
             return "running"
         return "interrupted" if unfinished else "waiting"
 
     def spread(self, metric: str) -> float | None:
         """The standard deviation across seeds."""
-        values = [result.metrics[metric] for _, result in self.standing.runs if metric in result.metrics]
+        values = [result.metrics[metric] for _, result in self.trial_result.runs if metric in result.metrics]
         return stdev(values) if len(values) > 1 else None
 
 

@@ -32,7 +32,9 @@ def search_blocks(source: Source) -> list[Block]:
 def _values_by_study(source: Source, ranking: list[Candidate]) -> pd.DataFrame:
     """(trials from 1, studies): the objective, infinite for a trial that cannot win, and missing if it is to come."""
     values = {each: each.metrics[source.sweep.objectives[0]] for each in ranking}
-    ended = [each for each in source.candidates if each.trial.role == "trial" and each.standing.status != "interrupted"]
+    ended = [
+        each for each in source.candidates if each.trial.role == "trial" and each.trial_result.status != "interrupted"
+    ]
     columns = {
         study[0].trial.study: pd.Series({each.trial.number + 1: values.get(each, np.inf) for each in study})
         for study in grouped(ended, lambda each: each.trial.study)

@@ -27,8 +27,8 @@ class Source:
 
     def ranking(self) -> list[Candidate]:
         """Those that may win, best first."""
-        owner = {id(candidate.standing): candidate for candidate in self.candidates}
-        return [owner[id(standing)] for standing in ranked(self.sweep, [each.standing for each in self.candidates])]
+        owner = {id(candidate.trial_result): candidate for candidate in self.candidates}
+        return [owner[id(standing)] for standing in ranked(self.sweep, [each.trial_result for each in self.candidates])]
 
 
 def read_sources(folders: list[Path]) -> list[Source]:
@@ -103,7 +103,7 @@ def runs_table(folders: list[Path]) -> pd.DataFrame:
     for source in read_sources(folders):
         for candidate in source.candidates:
             trial = candidate.trial
-            for run, result in candidate.standing.runs:
+            for run, result in candidate.trial_result.runs:
                 place = {"name": result.name, "trial": trial.number, "role": trial.role, "status": result.status}
                 cost = {"epochs": result.epochs, "seconds": result.seconds, "path": str(run.path)}
                 rows[run] = place | {"seed": result.seed} | trial.params | result.metrics | cost

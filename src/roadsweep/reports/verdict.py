@@ -3,8 +3,8 @@
 from collections import Counter
 
 from roadsweep.reports.candidates import Candidate, describe
-from roadsweep.reports.contests import Contest
-from roadsweep.reports.margins import ONE_SEED, Margin
+from roadsweep.reports.comparisons import ONE_SEED, Comparison
+from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.noise import LEVEL
 from roadsweep.reports.page import Block, Command, Note
 from roadsweep.reports.repeat import repeat_command
@@ -13,21 +13,21 @@ from roadsweep.reports.tables import as_text, counted
 _WARNINGS_SHOWN = 4
 
 
-def verdict_of(contest: Contest, margins: list[Margin]) -> list[Block]:
-    if not contest.ranking:
-        return [_why_no_winner(contest), *_caveats(contest)]
-    winner = contest.ranking[0]
-    blocks: list[Block] = [_winner(contest)]
+def verdict_of(group: ComparisonGroup, margins: list[Comparison]) -> list[Block]:
+    if not group.ranking:
+        return [_why_no_winner(group), *_caveats(group)]
+    winner = group.ranking[0]
+    blocks: list[Block] = [_winner(group)]
     if winner.sweep.kind == "gp":
         blocks.append(f"It has {describe(winner.trial.params)}.")
     blocks += map(_margin, margins)
     if lone := next((margin.parties for margin in margins if margin.obstacle == ONE_SEED), None):
         blocks += ["This command would tell, by training with more seeds:", Command(repeat_command(lone))]
-    if not contest.default and len(contest.entrants) > 1:
+    if not group.default and len(group.candidates) > 1:
         blocks.append(Note("No complete candidate is known to be the default config."))
     if any(margin.metric.startswith("val/") for margin in margins):
         blocks.append(Note(_selection(margins)))
-    return blocks + _caveats(contest)
+    return blocks + _caveats(group)
 
 
 def progress(candidates: list[Candidate]) -> str:
@@ -35,24 +35,24 @@ def progress(candidates: list[Candidate]) -> str:
     return ", ".join(f"{number} {status}" for status, number in statuses.most_common()) or "none started"
 
 
-def _why_no_winner(contest: Contest) -> str:
-    if not contest.entrants:
+def _why_no_winner(group: ComparisonGroup) -> str:
+    if not group.candidates:
         return "There is no winner: winners are chosen on validation frames, and these runs were trained on them."
-    if contest.complete:
-        return f"There is no winner: no complete trial may win{_limits(contest.complete[0])}."
+    if group.complete:
+        return f"There is no winner: no complete trial may win{_limits(group.complete[0])}."
     return "There is no winner: no trial is complete."
 
 
-def _winner(contest: Contest) -> str:
-    winner, objective = contest.ranking[0], contest.objective
+def _winner(group: ComparisonGroup) -> str:
+    winner, objective = group.ranking[0], group.objective
     score = f"{objective} {as_text(winner.metrics[objective])}"
     if (spread := winner.spread(objective)) is not None:
         score += f" ± {spread:.2g} over {len(winner.runs)} seeds"
-    if len(contest.entrants) == 1:
+    if len(group.candidates) == 1:
         return f"The only candidate is {winner.label}, with {score}."
-    field = counted(sum(each.trial.role == "trial" for each in contest.entrants), "candidate")
+    field = counted(sum(each.trial.role == "trial" for each in group.candidates), "candidate")
     words = f"The winner among {field}{_limits(winner)} is {winner.label}, with {score}."
-    return words + (" That is the default config." if winner is contest.default else "")
+    return words + (" That is the default config." if winner is group.default else "")
 
 
 def _limits(candidate: Candidate) -> str:
@@ -60,7 +60,7 @@ def _limits(candidate: Candidate) -> str:
     return f" (limited to {limits})" if limits else ""
 
 
-def _margin(margin: Margin) -> str:
+def _margin(margin: Comparison) -> str:
     def share(gain: float) -> str:
         return f"{gain / margin.theirs:.1%}" if margin.theirs else as_text(gain)
 
@@ -81,7 +81,7 @@ def _margin(margin: Margin) -> str:
     return f"{words} {finding} ({1 - LEVEL:.0%} interval of the gain: {low} to {high})."
 
 
-def _selection(margins: list[Margin]) -> str:
+def _selection(margins: list[Comparison]) -> str:
     words = (
         "Without test scores, a margin is taken on the validation frames that chose the winner and its weights, "
         "so it looks better than it is."
@@ -91,15 +91,15 @@ def _selection(margins: list[Margin]) -> str:
     return words
 
 
-def _caveats(contest: Contest) -> list[Block]:
+def _caveats(group: ComparisonGroup) -> list[Block]:
     notes = []
-    if contest.result.data.get("synthetic"):
+    if group.result.data.get("synthetic"):
         notes.append("The data is synthetic. These scores say nothing about real roads.")
-    shown = contest.finalists + contest.retrained
-    if contest.task:
-        notes += contest.task.caveats([each.result for each in shown])
-    everyone = dict.fromkeys(contest.complete + contest.entrants + contest.retrained)  # the winner's come first
-    warnings = Counter(warning for each in everyone for _, run in each.standing.runs for warning in run.warnings)
+    shown = group.finalists + group.retrained
+    if group.task:
+        notes += group.task.caveats([each.result for each in shown])
+    everyone = dict.fromkeys(group.complete + group.candidates + group.retrained)  # the winner's come first
+    warnings = Counter(warning for each in everyone for _, run in each.trial_result.runs for warning in run.warnings)
     notes += [f"{counted(runs, 'run')} warned: {warning}" for warning, runs in warnings.items()][:_WARNINGS_SHOWN]
     if len(warnings) > _WARNINGS_SHOWN:
         notes.append(f"The runs' result.json files hold {counted(len(warnings) - _WARNINGS_SHOWN, 'more warning')}.")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from roadsweep.inference.evaluation_data import EvaluationData
     from roadsweep.inference.predictor import Predictor
-    from roadsweep.reports.contests import Contest
+    from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
     from roadsweep.runs.run import RunResult
@@ -94,7 +94,7 @@ class SteeringTask(Task):
 
         return inspect_steering(settings)
 
-    def report_blocks(self, group: Contest) -> list[Block]:
+    def report_blocks(self, group: ComparisonGroup) -> list[Block]:
         from roadsweep.steering.report import steering_blocks
 
         return steering_blocks(group)

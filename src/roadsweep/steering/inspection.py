@@ -13,8 +13,7 @@ from matplotlib.patches import Patch
 from roadsweep.data.samples import spread
 from roadsweep.formats.images import ImageError, fit_image, kept_rows, read_image
 from roadsweep.reports.figures import COLOURS, INK, Picture, add_legend, wrapped
-from roadsweep.reports.inspection import Inspection, image_grid
-from roadsweep.reports.inspection_damage import scan_damage
+from roadsweep.reports.inspection import Inspection, image_grid, scan_damage
 from roadsweep.reports.page import Section
 from roadsweep.reports.tables import Table, counted
 from roadsweep.runs.targets import build

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from roadsweep.errors import DataError
 from roadsweep.formats.images import fit_image, read_image
 from roadsweep.reports.candidates import Candidate, follows_protocol
-from roadsweep.reports.contests import Contest
+from roadsweep.reports.comparisons import same_samples
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, wrapped
-from roadsweep.reports.margins import same_samples
+from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.page import Block, Note
 from roadsweep.reports.tables import Table
 from roadsweep.runs.files import read_table
@@ -41,8 +41,8 @@ _STEERING_RETRAINED = {"train/mse": [0.2917, 0.0159, 0.0442, 0.0204], "test/mse"
 _STEERING_PROTOCOL = {"data.name": "sullychen", "data.height": 66, "data.width": 200, "trainer.max_epochs": 15}
 
 
-def steering_blocks(contest: Contest) -> list[Block]:
-    finalists, retrained = contest.finalists, contest.retrained
+def steering_blocks(group: ComparisonGroup) -> list[Block]:
+    finalists, retrained = group.finalists, group.retrained
     means = "Means over seeds, in radians or their square; the lowest of our own is bold."
     blocks: list[Block] = []
     if finalists:

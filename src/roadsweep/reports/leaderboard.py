@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from roadsweep.reports.candidates import Candidate
-from roadsweep.reports.contests import Contest
+from roadsweep.reports.comparisons import Comparison
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, widen_to_log
-from roadsweep.reports.margins import Margin
+from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.page import Block
 from roadsweep.reports.tables import Table
 from roadsweep.runs.files import read_table
@@ -21,14 +21,14 @@ _LEADERS_SHOWN = 17  # the constant and a 4 × 4 grid
 _FAINT_CURVES = 40
 
 
-def standings_blocks(contest: Contest, margins: list[Margin]) -> list[Block]:
-    if not contest.complete:
+def leaderboard_blocks(group: ComparisonGroup, margins: list[Comparison]) -> list[Block]:
+    if not group.complete:
         return []
-    blocks: list[Block] = [_leaderboard(contest)]
+    blocks: list[Block] = [_leaderboard(group)]
     if margins:
         caption = "Faint lines are other trials, pruned ones among them. A candidate has a line for each seed."
-        blocks += [_margins(margins), Picture("curves", "Learning curves", partial(_draw_curves, contest), caption)]
-    return blocks + _pareto(contest)
+        blocks += [_margins(margins), Picture("curves", "Learning curves", partial(_draw_curves, group), caption)]
+    return blocks + _pareto(group)
 
 
 def unfinished_blocks(candidates: list[Candidate]) -> list[Block]:
@@ -36,8 +36,8 @@ def unfinished_blocks(candidates: list[Candidate]) -> list[Block]:
         {
             "Candidate": each.label,
             "Status": each.status,
-            "Epochs": max((result.epochs for _, result in each.standing.runs), default=0),
-            "Cause": each.standing.cause,
+            "Epochs": max((result.epochs for _, result in each.trial_result.runs), default=0),
+            "Cause": each.trial_result.cause,
         }
         for each in sorted(candidates, key=lambda each: each.status not in ("failed", "diverged"))
         if each.status != "complete"
@@ -56,23 +56,23 @@ def _searched(candidate: Candidate) -> dict[str, object]:
     return candidate.trial.params if candidate.sweep.kind == "gp" else {}
 
 
-def _leaderboard(contest: Contest) -> Table:
-    objective, monitor = contest.objective, contest.result.monitor
+def _leaderboard(group: ComparisonGroup) -> Table:
+    objective, monitor = group.objective, group.result.monitor
     others = [monitor, on_test(monitor), "model/parameters", "model/latency_ms"]
-    ranks = {candidate: rank for rank, candidate in enumerate(contest.ranking, 1)}
+    ranks = {candidate: rank for rank, candidate in enumerate(group.ranking, 1)}
     rows = [
         {
             "Rank": ranks.get(each),
-            "Candidate": each.label + (" (default)" if each is contest.default else ""),
+            "Candidate": each.label + (" (default)" if each is group.default else ""),
             "Seeds": len(each.runs),
             objective: each.metrics.get(objective),
             "SD": each.spread(objective),
             **{name: each.metrics.get(name) for name in others},
             **_searched(each),
         }
-        for each in contest.complete
+        for each in group.complete
     ]
-    scores = {name: score for each in reversed(contest.complete) for name, score in each.metrics.items()}
+    scores = {name: score for each in reversed(group.complete) for name, score in each.metrics.items()}
     constant = {"Candidate": "Constant"} | {name: scores.get(constant_of(name)) for name in (objective, *others)}
     frame = pd.DataFrame([constant, *rows], columns=list({key: 0 for row in rows for key in row}))
     caption = (
@@ -83,7 +83,7 @@ def _leaderboard(contest: Contest) -> Table:
     return Table("leaderboard", "Leaderboard", frame.dropna(axis=1, how="all"), caption, bold, _LEADERS_SHOWN)
 
 
-def _margins(margins: list[Margin]) -> Table:
+def _margins(margins: list[Comparison]) -> Table:
     rows = [
         {
             "Against": margin.rival,
@@ -103,9 +103,9 @@ def _margins(margins: list[Margin]) -> Table:
     return Table("margins", "The winner's margins", pd.DataFrame(rows), caption)
 
 
-def _draw_curves(contest: Contest, figure: Figure) -> None:
-    axes, monitor, finalists = figure.subplots(), contest.result.monitor, contest.finalists
-    rest = [each for each in contest.entrants if each not in finalists]
+def _draw_curves(group: ComparisonGroup, figure: Figure) -> None:
+    axes, monitor, finalists = figure.subplots(), group.result.monitor, group.finalists
+    rest = [each for each in group.candidates if each not in finalists]
     colours = dict.fromkeys(rest[:: len(rest) // _FAINT_CURVES + 1], PALE) | dict(zip(finalists, COLOURS, strict=False))
     lines = {}
     for each, colour in colours.items():
@@ -121,11 +121,11 @@ def _draw_curves(contest: Contest, figure: Figure) -> None:
     add_legend(figure, legend)
 
 
-def _pareto(contest: Contest) -> list[Block]:
-    sweeps = [each.sweep for each in contest.complete]
+def _pareto(group: ComparisonGroup) -> list[Block]:
+    sweeps = [each.sweep for each in group.complete]
     limits = {name: bound for sweep in sweeps for name, bound in sweep.limits.items()}
     names = list(dict.fromkeys([*(name for sweep in sweeps for name in sweep.objectives), *limits]))
-    measured = [each for each in contest.complete if all(name in each.metrics for name in names)]
+    measured = [each for each in group.complete if all(name in each.metrics for name in names)]
     if len(names) < 2 or not measured:
         return []
     costs = np.array([[each.metrics[name] for name in names] for each in measured])
@@ -139,7 +139,7 @@ def _pareto(contest: Contest) -> list[Block]:
             front = np.array(sorted(points[on_front].tolist()))
             line = "o-" if len(names) == 2 else "o"  # with more, the front is a surface
             (legend["Pareto front"],) = axes.plot(*front.T, line, color=COLOURS[0], drawstyle="steps-post")
-            if measured[0] in contest.ranking:
+            if measured[0] in group.ranking:
                 (legend["Winner"],) = axes.plot(*points[0], "*", color=COLOURS[1], markersize=12)
             for name, rule in ((names[column], axes.axvline), (names[0], axes.axhline)):
                 if name in limits:

@@ -16,16 +16,16 @@ _FINALISTS = 5  # with the default config, one for each colour
 
 
 @dataclass(frozen=True)
-class Contest:
+class ComparisonGroup:
     """Candidates that were scored on the same frames of the same data."""
 
-    entrants: list[Candidate]  # complete or pruned on validation, whether or not they may win
+    candidates: list[Candidate]  # complete or pruned on validation, whether or not they may win
     ranking: list[Candidate]  # those that may win, best first
     retrained: list[Candidate]  # complete, and trained on the validation frames too
 
     @property
     def result(self) -> RunResult:
-        return (self.entrants or self.retrained)[0].result
+        return (self.candidates or self.retrained)[0].result
 
     @cached_property
     def task(self) -> Task | None:
@@ -38,12 +38,12 @@ class Contest:
 
     @property
     def objective(self) -> str:
-        return self.entrants[0].objective if self.entrants else self.result.monitor
+        return self.candidates[0].objective if self.candidates else self.result.monitor
 
     @cached_property
     def complete(self) -> list[Candidate]:
         """The ranking, and then those that may not win."""
-        complete = [each for each in self.entrants if each.status == "complete"]
+        complete = [each for each in self.candidates if each.status == "complete"]
         return list(dict.fromkeys(self.ranking + sorted(complete, key=lambda each: each.metrics[self.result.monitor])))
 
     @cached_property
@@ -69,37 +69,39 @@ class Contest:
         return max(twins, key=lambda twin: len(twin.runs), default=None)
 
 
-def contests_of(sources: list[Source]) -> list[Contest]:
+def groups_of(sources: list[Source]) -> list[ComparisonGroup]:
     eligible = {candidate for source in sources for candidate in source.ranking()}
     scored = distinct(each for source in sources for each in source.candidates if each.status in ("complete", "pruned"))
-    contests = []
+    groups = []
     for same_test in grouped(scored, lambda each: comparability_keys([each.result], "test")[0]):
         retrained = [each for each in same_test if each.is_retrained]
         validated = [each for each in same_test if not each.is_retrained]
         if not validated:
-            contests.append(Contest([], [], retrained))
-        for entrants in grouped(validated, lambda each: (comparability_keys([each.result], "val")[0], each.objective)):
-            ranking = [each for each in entrants if each in eligible]
+            groups.append(ComparisonGroup([], [], retrained))
+        for candidates in grouped(
+            validated, lambda each: (comparability_keys([each.result], "val")[0], each.objective)
+        ):
+            ranking = [each for each in candidates if each in eligible]
             ranking.sort(key=lambda each: each.metrics[each.objective])
-            contests.append(Contest(entrants, ranking, retrained))
-    return contests
+            groups.append(ComparisonGroup(candidates, ranking, retrained))
+    return groups
 
 
-def title_of(contest: Contest, contests: list[Contest]) -> str:
-    """Its task and data, with what tells it apart from each other contest on those."""
+def title_of(group: ComparisonGroup, groups: list[ComparisonGroup]) -> str:
+    """Its task and data, with what tells it apart from each other group on those."""
     telling: dict[str, Any] = {}
-    for other in contests:
-        if other.subject == contest.subject:
-            telling |= _first_difference(_facts(contest), _facts(other))
-    return f"{contest.subject} ({describe(telling)})" if telling else contest.subject
+    for other in groups:
+        if other.subject == group.subject:
+            telling |= _first_difference(_facts(group), _facts(other))
+    return f"{group.subject} ({describe(telling)})" if telling else group.subject
 
 
-def _facts(contest: Contest) -> dict[str, Any]:
-    settings = dict(flattened(contest.result.config))
+def _facts(group: ComparisonGroup) -> dict[str, Any]:
+    settings = dict(flattened(group.result.config))
     origin = {
-        key: settings.get(key) for key in (*path_settings(contest.result.config), "data.max_rows") if key != "init_from"
+        key: settings.get(key) for key in (*path_settings(group.result.config), "data.max_rows") if key != "init_from"
     }
-    return origin | dict(comparability_keys([contest.result], "val")[0], objective=contest.objective)
+    return origin | dict(comparability_keys([group.result], "val")[0], objective=group.objective)
 
 
 def _first_difference(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:

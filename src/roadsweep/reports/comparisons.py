@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from roadsweep.reports.candidates import Candidate
-from roadsweep.reports.contests import Contest
+from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval
 from roadsweep.runs.files import read_table
 from roadsweep.task import MetricName, Task, constant_of, mean_sample_scores, on_test
 
 
 @dataclass(frozen=True)
-class Margin:
+class Comparison:
     rival: str  # in words
     parties: list[Candidate]  # as chosen on validation: the winner, and the rival unless it is the constant
     metric: str
@@ -39,34 +39,34 @@ def same_samples(tables: list[pd.DataFrame]) -> bool:
     return all(table["sample"].equals(tables[0]["sample"]) for table in tables)
 
 
-def margins_of(contest: Contest) -> list[Margin]:
+def comparisons_of(group: ComparisonGroup) -> list[Comparison]:
     """Over the default config (or failing that the runner-up), and over the constant."""
-    winner, *others = contest.ranking
-    tried = len(contest.entrants)
+    winner, *others = group.ranking
+    tried = len(group.candidates)
     margins = []
-    if (default := contest.default) and default is not winner:
-        margins.append(_margin(contest, f"the default config ({default.label})", [winner, default], tried - 1))
+    if (default := group.default) and default is not winner:
+        margins.append(_margin(group, f"the default config ({default.label})", [winner, default], tried - 1))
     elif others:
-        margins.append(_margin(contest, f"the runner-up ({others[0].label})", [winner, others[0]], comb(tried, 2)))
-    baseline = contest.task.baseline if contest.task else "a constant"
-    return [*margins, _margin(contest, f"the trivial baseline ({baseline})", [winner], tried)]
+        margins.append(_margin(group, f"the runner-up ({others[0].label})", [winner, others[0]], comb(tried, 2)))
+    baseline = group.task.baseline if group.task else "a constant"
+    return [*margins, _margin(group, f"the trivial baseline ({baseline})", [winner], tried)]
 
 
-def _margin(contest: Contest, rival: str, parties: list[Candidate], chances: int) -> Margin:
+def _margin(group: ComparisonGroup, rival: str, parties: list[Candidate], chances: int) -> Comparison:
     metric, scored = parties[0].result.monitor, parties
-    if tested := _tested(contest, parties, on_test(metric)):
+    if tested := _tested(group, parties, on_test(metric)):
         # The choice of a winner flatters its validation score, but not its test score.
         metric, scored, chances = on_test(metric), tested, 1
     ours = scored[0].metrics[metric]
     theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
-    judged = _judge(contest.task, scored, metric, LEVEL / chances)
+    judged = _judge(group.task, scored, metric, LEVEL / chances)
     interval, obstacle = (None, judged) if isinstance(judged, str) else (judged, None)
-    return Margin(rival, parties, metric, scored is not parties, ours, theirs, chances, interval, obstacle)
+    return Comparison(rival, parties, metric, scored is not parties, ours, theirs, chances, interval, obstacle)
 
 
-def _tested(contest: Contest, parties: list[Candidate], metric: str) -> list[Candidate]:
+def _tested(group: ComparisonGroup, parties: list[Candidate], metric: str) -> list[Candidate]:
     """The parties or their retrained twins, whichever were all tested; if both were, those with more seeds."""
-    twins = [twin for party in parties if (twin := contest.retrained_twin(party))]
+    twins = [twin for party in parties if (twin := group.retrained_twin(party))]
     groups = [group for group in (parties, twins) if sum(metric in each.metrics for each in group) == len(parties)]
     return max(groups, key=lambda group: min(len(each.runs) for each in group), default=[])
 
