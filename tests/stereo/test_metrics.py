@@ -35,7 +35,7 @@ def test_a_wrong_scale_is_not_forgiven(factor, height, width):
 
 
 def test_an_unknown_camera_says_what_to_supply():
-    with pytest.raises(DataError, match=r"640 pixels wide.*data\.focal_px and data\.baseline_m"):
+    with pytest.raises(DataError, match=r"640 pixels wide.*Give focal_baseline"):
         kitti2015_metrics(np.ones((4, 8)), np.ones((480, 640)))
 
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from roadsweep.stereo.hinted_loss import HintedLoss as HintedLoss
+    from roadsweep.stereo.loss import HintedLoss as HintedLoss
     from roadsweep.stereo.loss import StereoLoss as StereoLoss
     from roadsweep.stereo.metrics import METRICS as METRICS
     from roadsweep.stereo.metrics import depth_metrics as depth_metrics
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from roadsweep.stereo.postprocess import flip_average as flip_average
 
 _MODULES = {
-    "HintedLoss": "hinted_loss",
+    "HintedLoss": "loss",
     "StereoLoss": "loss",
     "METRICS": "metrics",
     "depth_metrics": "metrics",

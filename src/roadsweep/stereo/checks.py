@@ -22,6 +22,7 @@ class Geometry:
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Geometry":
+        """From pairs of uint8 (H, W, 3) RGB views, left then right."""
         offsets = np.concatenate([np.empty((0, 2)), *(_offsets(left, right) for left, right in pairs)])
         return cls(offsets[:, 0], np.abs(offsets[:, 1]))
 
@@ -62,7 +63,8 @@ def _offsets(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(n, 2) left minus right position of distinctive corners: columns as fractions of the width, rows in pixels."""
     left, right = small_grey(left), small_grey(right)
     orb = cv2.ORB.create(nfeatures=500, nlevels=1, edgeThreshold=12, patchSize=21, fastThreshold=7)
-    (left_points, left_codes), (right_points, right_codes) = (orb.detectAndCompute(v, None) for v in (left, right))
+    left_points, left_codes = orb.detectAndCompute(left, None)
+    right_points, right_codes = orb.detectAndCompute(right, None)
     if min(len(left_points), len(right_points)) < 2:
         return np.empty((0, 2))
     offsets = [

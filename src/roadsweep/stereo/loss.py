@@ -1,4 +1,4 @@
-"""The self-supervised stereo loss of Godard, Mac Aodha and Brostow (2017)."""
+"""Losses that need no ground truth: that of Godard, Mac Aodha and Brostow (2017), and one taught by a matcher."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from roadsweep.fusion import fusable
-from roadsweep.stereo.terms import appearance_error, pyramid, smoothness_error
-from roadsweep.stereo.warp import warp
+from roadsweep.stereo.terms import appearance_error, pyramid, smoothness_error, warp
+
+LOG_FLOOR = 0.001  # of the width, about 300 m in KITTI; keeps the matcher's noise at the horizon from dominating
 
 
 class StereoTerms(NamedTuple):
@@ -41,9 +42,10 @@ class StereoLoss(nn.Module):
             _scale_terms(disparity.float().contiguous().unsqueeze(2), pair, self.vertical_smoothness)
             for disparity, pair in zip(disparities, views, strict=True)
         ]
-        appearance, smoothness, consistency = 2 * torch.stack(
-            [torch.stack([ap, ds / 2**scale, lr]) for scale, (ap, ds, lr) in enumerate(scales)]
-        ).sum(0)
+        rows = []
+        for scale, (appearance, smoothness, consistency) in enumerate(scales):
+            rows.append(torch.stack([appearance, smoothness / 2**scale, consistency]))
+        appearance, smoothness, consistency = 2 * torch.stack(rows).sum(0)  # twice the mean over the two views
         total = self.alpha_ap * appearance + self.alpha_ds * smoothness + self.alpha_lr * consistency
         return StereoTerms(total, appearance, smoothness, consistency)
 
@@ -57,3 +59,35 @@ def _scale_terms(disparity: Tensor, views: Tensor, vertical: bool) -> tuple[Tens
         smoothness_error(disparity, views, vertical),
         (warp(disparity.flip(1), offset) - disparity).abs().mean(),
     )
+
+
+class HintedTerms(NamedTuple):
+    """As `StereoTerms`, for a loss with one term."""
+
+    total: Tensor
+
+
+class HintedLoss(nn.Module):
+    """The left view's absolute error in log disparity, where the matcher has an answer, averaged over scales.
+
+    It ignores the images: appearance and smoothness terms cost time, and did not lower the validation error.
+    """
+
+    def forward(self, disparities: Sequence[Tensor], left: Tensor, right: Tensor, hints: Tensor) -> HintedTerms:
+        """As `StereoLoss`, with both views' hints (N, 2, H, W): fractions of the width, 0 where unknown."""
+        left_hints = hints[:, 0]
+        block_means = pyramid(left_hints, len(disparities))
+        known_shares = pyramid(left_hints > 0, len(disparities))
+        errors = [
+            _hint_error(disparity[:, 0].float(), block_mean, known_share)
+            for disparity, block_mean, known_share in zip(disparities, block_means, known_shares, strict=True)
+        ]
+        return HintedTerms(torch.stack(errors).mean())
+
+
+def _hint_error(disparity: Tensor, block_mean: Tensor, known_share: Tensor) -> Tensor:
+    """A coarse pixel's hint is the mean of the known hints in its block."""
+    known = known_share > 0
+    hint = torch.where(known, block_mean / known_share, 0)
+    errors = ((disparity + LOG_FLOOR) / (hint + LOG_FLOOR)).log().abs()
+    return (errors * known).sum() / known.sum().clamp_min(1)

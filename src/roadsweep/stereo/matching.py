@@ -17,6 +17,7 @@ def matching_size(height: int, width: int) -> tuple[int, int]:
 
 
 def small_grey(image: np.ndarray) -> np.ndarray:
+    """A uint8 (H, W, 3) RGB image in grey, at its `matching_size`."""
     height, width = matching_size(*image.shape[:2])
     return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (width, height), interpolation=cv2.INTER_AREA)
 
@@ -51,7 +52,8 @@ def _match(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     )
     # OpenCV leaves the first `reach` columns unmatched, so it is given that many to waste.
     padded_left, padded_right = (np.pad(view, ((0, 0), (reach, 0)), "edge") for view in (left, right))
-    return np.maximum(matcher.compute(padded_left, padded_right)[:, reach:], 0).astype(np.float32) / _SUBPIXELS
+    subpixels = matcher.compute(padded_left, padded_right)[:, reach:]  # negative where there is no match
+    return np.maximum(subpixels, 0).astype(np.float32) / _SUBPIXELS
 
 
 def _confirmed(own: np.ndarray, other: np.ndarray, direction: int) -> np.ndarray:
@@ -59,4 +61,6 @@ def _confirmed(own: np.ndarray, other: np.ndarray, direction: int) -> np.ndarray
     width = own.shape[1]
     partners = np.arange(width) + direction * np.rint(own).astype(int)
     seen = np.take_along_axis(other, partners.clip(0, width - 1), axis=1)
-    return own * ((partners >= 0) & (partners < width) & (seen > 0) & (np.abs(own - seen) <= 1))
+    inside = (partners >= 0) & (partners < width)
+    agrees = (seen > 0) & (np.abs(own - seen) <= 1)
+    return own * (inside & agrees)

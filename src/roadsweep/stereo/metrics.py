@@ -53,7 +53,8 @@ def kitti2015_metrics(
     if focal_baseline is None:
         focal_baseline = kitti_focal_baseline(true_pixels.shape[1])
     known = true_pixels > 0
-    true, pixels = true_pixels[known], _in_pixels(predicted, *known.shape)[known]
+    true = true_pixels[known]
+    pixels = _in_pixels(predicted, *known.shape)[known]
     scores = depth_metrics(focal_baseline / true, _depth(pixels, focal_baseline, FARTHEST_M))
     error = np.abs(true - pixels)
     scores["d1_all"] = 100 * float(np.mean((error >= 3) & (error / true >= 0.05)))
@@ -72,7 +73,8 @@ def eigen_metrics(
     height, width = true_depth.shape
     top, bottom, left, right = CROPS[crop]
     window = np.s_[int(top * height) : int(bottom * height), int(left * width) : int(right * width)]
-    true, pixels = true_depth[window], _in_pixels(predicted, height, width)[window]
+    true = true_depth[window]
+    pixels = _in_pixels(predicted, height, width)[window]
     known = (true > NEAREST_M) & (true < cap)
     return depth_metrics(true[known], _depth(pixels[known], focal_baseline, cap))
 
@@ -83,7 +85,7 @@ def kitti_focal_baseline(width: int) -> float:
         raise DataError(
             f"The camera is unknown: the ground truth is {width} pixels wide, and KITTI's widths are "
             f"{', '.join(map(str, sorted(KITTI_FOCAL_PX)))}. "
-            "Set data.focal_px and data.baseline_m, or supply calibration files."
+            "Give focal_baseline: the focal length in pixels at that width, times the baseline in metres."
         )
     return KITTI_FOCAL_PX[width] * KITTI_BASELINE_M
 
