@@ -1,8 +1,7 @@
 import pytest
 
 from roadsweep.errors import ConfigError, DataError
-from roadsweep.formats.kitti_drives import EVALUATION_DRIVES, TRAINING_DRIVES
-from roadsweep.formats.kitti_raw import read_kitti, read_pair_list
+from roadsweep.formats.kitti_raw import EVALUATION_DRIVES, TRAINING_DRIVES, read_kitti, read_pair_list
 from tests.formats.stereo_files import (
     BOTH_PROTOCOLS,
     EIGEN_TEST,
@@ -89,3 +88,26 @@ def test_the_drive_names_agree_with_the_published_lists(samples):
     assert (len(test), {pair.clip for pair in test}) == (697, EVALUATION_DRIVES["eigen"])
     with pytest.raises(DataError, match="overlaps"):
         read_kitti(raw, "eigen", raw / "kitti_train_files.txt")
+
+
+def test_drives_that_are_left_out_are_named_with_how_to_keep_them(root, tmp_path):
+    (sentence,) = read_kitti(root).left_out
+    assert f": {KITTI2015_TEST}. To keep them, set data.protocol=null" in sentence
+    assert read_kitti(root, None).left_out == []
+    (sentence,) = read_kitti(root, pair_list=write_list(tmp_path / "list.txt", EIGEN_TEST, [0])).left_out
+    assert f"does not name them: {BOTH_PROTOCOLS}, {KITTI2015_TEST}." in sentence
+
+
+def test_renamed_drives_and_scans_without_calibration_are_named(tmp_path):
+    day = write_kitti_raw(tmp_path, [BOTH_PROTOCOLS, EIGEN_TEST], frames=1) / "2011_09_26"
+    (day / EIGEN_TEST).rename(day / "second")
+    (day / "calib_cam_to_cam.txt").unlink()
+    renamed, scans = read_kitti(tmp_path).left_out
+    assert f"left out: {day / 'second'}." in renamed and f"scans of {BOTH_PROTOCOLS} are not used" in scans
+
+
+@pytest.mark.parametrize("given", [".", "download/2011_09_26", f"download/2011_09_26/{BOTH_PROTOCOLS}"])
+def test_a_day_a_drive_or_a_folder_further_up_gives_the_same_pairs(tmp_path, given):
+    root = write_kitti_raw(tmp_path / "download", frames=2)
+    pairs = read_kitti(tmp_path / given)
+    assert (pairs, pairs.left_out) == (read_kitti(root), [])

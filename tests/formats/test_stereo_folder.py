@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from roadsweep.errors import DataError
+from roadsweep.errors import ConfigError, DataError
+from roadsweep.formats.recognition import find_recordings
 from roadsweep.formats.stereo_folder import read_stereo_folder
 
 
@@ -40,3 +43,49 @@ def test_folders_that_do_not_pair_up_are_explained(tmp_path, names, message):
     touch(tmp_path, *names)
     with pytest.raises(DataError, match=message):
         read_stereo_folder(tmp_path)
+
+
+@given(
+    st.sampled_from(["cam{}{}", "{}_{}", "roll_{}{}", "REAL{1}{0}"]),
+    st.sampled_from(["LR", "lr"]),
+    st.sets(st.integers(0, 120), min_size=1, max_size=6),
+)
+def test_partners_may_differ_by_one_letter(tmp_path_factory, pattern, letters, numbers):
+    root = tmp_path_factory.mktemp("letters")
+    names = [[f"{pattern.format(letter, number)}.png" for letter in letters] for number in sorted(numbers)]
+    for left, right in names:
+        touch(root, f"left/{left}", f"right/{right}")
+    assert [[pair.left.name, pair.right.name] for pair in read_stereo_folder(root)] == names
+
+
+def test_other_marks_of_the_side_are_never_guessed(tmp_path):
+    touch(tmp_path, "left/cam0/cam0_10.png", "right/cam1/cam1_10.png")
+    with pytest.raises(DataError, match=r"like cam0/cam0_10.png and cam1/cam1_10.png.*\+data\.source\.marks="):
+        read_stereo_folder(tmp_path)
+    (pair,) = read_stereo_folder(tmp_path, marks=["cam0", "cam1"])
+    assert pair.right == tmp_path / "right/cam1/cam1_10.png"
+    with pytest.raises(ConfigError, match=r"data\.source\.marks"):
+        read_stereo_folder(tmp_path, marks="LR")
+
+
+@pytest.mark.parametrize("place", ["", "training/", "a/b/c/"])
+@pytest.mark.parametrize("sides", [("Left", "RIGHT"), ("image_2", "image_3")])
+def test_what_is_recognised_is_read(tmp_path, place, sides):
+    touch(tmp_path, *(f"{place}{side}/0.png" for side in sides))
+    assert [recording.format for recording in find_recordings(tmp_path)] == ["stereo_folder"]
+    pairs = read_stereo_folder(tmp_path)
+    assert ([pair.right for pair in pairs], pairs.left_out) == ([tmp_path / f"{place}{sides[1]}/0.png"], [])
+
+
+def test_each_recording_below_the_root_is_a_clip_with_its_own_calibration(tmp_path):
+    touch(tmp_path, *(f"day{day}/{side}/0.png" for day in (9, 10) for side in ("left", "right")))
+    touch(tmp_path, "calib_cam_to_cam.txt", "day10/calib_cam_to_cam.txt")
+    found = [(pair.clip, pair.calibration.parent) for pair in read_stereo_folder(tmp_path)]
+    assert found == [("day9", tmp_path), ("day10", tmp_path / "day10")]
+
+
+def test_images_that_are_left_out_are_named(tmp_path):
+    touch(tmp_path, "left/0.png", "right/0.png", "left/1.tif", "more/left/0.png", "more/right/0.png", "notes/a.txt")
+    folders, kinds = read_stereo_folder(tmp_path).left_out
+    assert f"images in {tmp_path / 'more'} are left out" in folders and "move each clip" in folders
+    assert "left/1.tif. Save them as PNG" in kinds

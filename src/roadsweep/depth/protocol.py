@@ -6,9 +6,8 @@ from pathlib import Path
 
 from roadsweep.depth.scenes import LaserScene, Scene
 from roadsweep.errors import ConfigError, DataError
-from roadsweep.formats.camera import CAMERA_FILE, Calibration, Camera
+from roadsweep.formats.camera import CAMERA_FILE, Calibration, Camera, laser_projection
 from roadsweep.formats.kitti_raw import check_protocol, scan_path
-from roadsweep.formats.laser import laser_projection
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.stereo.metrics import CROPS, KITTI_BASELINE_M, KITTI_FOCAL_PX, Crop
 

@@ -12,10 +12,9 @@ from scipy.sparse import csr_array
 
 from roadsweep.data.samples import Samples
 from roadsweep.errors import DataError
-from roadsweep.formats.camera import Camera
+from roadsweep.formats.camera import Camera, depth_map, read_scan
 from roadsweep.formats.faults import Fault
 from roadsweep.formats.kitti2015 import read_disparity
-from roadsweep.formats.laser import depth_map, read_scan
 from roadsweep.stereo.matching import resize_sparse
 from roadsweep.stereo.metrics import Crop, depth_metrics, eigen_metrics, kitti2015_metrics
 

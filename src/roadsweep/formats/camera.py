@@ -1,4 +1,4 @@
-"""Stereo cameras, and the KITTI calibration files that describe them."""
+"""Stereo cameras, the KITTI calibration files that describe them, and laser scans as the left camera sees them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +8,16 @@ import numpy as np
 from roadsweep.errors import DataError
 
 CAMERA_FILE = "calib_cam_to_cam.txt"
+LASER_FILE = "calib_velo_to_cam.txt"
 MAX_CALIBRATION_BYTES = 1 << 20
+MAX_SCAN_BYTES = 64 << 20
+POINT_BYTES = 16  # forward, left, up and reflectance, each a little-endian float32
 
 
 @dataclass(frozen=True)
 class Camera:
+    """What turns disparity into metres: depth = focal × baseline_m / disparity, as a fraction of the width."""
+
     focal: float  # as a fraction of the image width, so it survives resizing
     baseline_m: float
 
@@ -31,11 +36,13 @@ class Calibration:
             raise DataError(f"{path} is over {MAX_CALIBRATION_BYTES >> 20} MB, so it is not a calibration file.")
         self.path = path
         self._lines: dict[str, tuple[int, str]] = {}
-        for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        for number, line in enumerate(text.splitlines(), 1):
             name, _, values = line.partition(":")
             self._lines[name.strip()] = number, values
 
     def matrix(self, name: str, *shape: int) -> np.ndarray:
+        """The numbers on the line `name`, row by row, in this shape."""
         if name not in self._lines:
             raise DataError(f"{self.path} has no line '{name}: ...'. Use KITTI's calibration format, saved as UTF-8.")
         number, text = self._lines[name]
@@ -59,10 +66,45 @@ class Calibration:
     def camera(self, stored: tuple[int, int]) -> Camera:
         """The colour cameras, 2 on the left and 3 on the right, for images stored at (height, width)."""
         left, right = self.matrix("P_rect_02", 3, 4), self.matrix("P_rect_03", 3, 4)
-        focal_px, shift = left[0, 0], left[0, 3] - right[0, 3]
+        focal_px = left[0, 0]
+        shift = left[0, 3] - right[0, 3]  # the focal length times the baseline
         if focal_px <= 0 or shift <= 0:
             raise DataError(
                 f"{self.path} gives a focal length or baseline that is not positive. "
                 "P_rect_02 must be the left camera and P_rect_03 the right."
             )
         return Camera(float(focal_px / self.size(stored)[1]), float(shift / focal_px))
+
+
+def laser_projection(cameras: Calibration) -> np.ndarray:
+    """The (3, 4) matrix from homogeneous laser points to the left image."""
+    laser = Calibration(cameras.path.with_name(LASER_FILE))
+    to_camera, rectify = np.eye(4), np.eye(4)
+    to_camera[:3, :3] = laser.matrix("R", 3, 3)
+    to_camera[:3, 3] = laser.matrix("T", 3)
+    rectify[:3, :3] = cameras.matrix("R_rect_00", 3, 3)
+    return cameras.matrix("P_rect_02", 3, 4) @ rectify @ to_camera
+
+
+def read_scan(path: Path) -> np.ndarray:
+    """(n, 3) points in metres: forward, left, up."""
+    size = path.stat().st_size
+    if size % POINT_BYTES or not 0 < size <= MAX_SCAN_BYTES:
+        raise DataError(f"{path}: not a whole laser scan of at most {MAX_SCAN_BYTES >> 20} MB ({size} bytes)")
+    return np.fromfile(path, "<f4").reshape(-1, 4)[:, :3]
+
+
+def depth_map(points: np.ndarray, projection: np.ndarray, height: int, width: int) -> np.ndarray:
+    """(height, width) metres, 0 where no point lands; the nearest point wins a pixel.
+
+    Two habits of the published evaluation are kept so that scores compare: depth is the distance ahead of the laser,
+    which sits 0.27 m behind the camera, and pixel coordinates are taken to count from one.
+    """
+    ahead = points[points[:, 0] > 0]
+    projected = ahead.astype(np.float64) @ projection[:, :3].T + projection[:, 3]
+    columns, rows = (np.round(projected[:, :2] / projected[:, 2:]) - 1).T
+    inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
+    depth = np.full((height, width), np.inf, np.float32)
+    np.minimum.at(depth, (rows[inside].astype(int), columns[inside].astype(int)), ahead[inside, 0])
+    depth[np.isinf(depth)] = 0
+    return depth

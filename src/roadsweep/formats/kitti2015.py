@@ -9,11 +9,13 @@ from roadsweep.errors import DataError
 from roadsweep.formats.images import ImageError, list_images, opened_image
 
 IMAGES, TRUTH, CALIBRATIONS = "image_2", "disp_noc_0", "calib_cam_to_cam"
-STEPS_PER_PIXEL = 256
+STEPS_PER_PIXEL = 256  # of disparity, in the ground truth's 16 bits
 
 
 @dataclass(frozen=True)
 class Kitti2015Scene:
+    """The files of one scene."""
+
     left: Path  # may be missing
     truth: Path
     calibration: Path | None
@@ -35,6 +37,13 @@ def read_kitti2015(root: Path) -> list[Kitti2015Scene]:
         left = images.get(truth.stem, folder / IMAGES / truth.name)
         scenes.append(Kitti2015Scene(left, truth, calibration if calibration.is_file() else None))
     return scenes
+
+
+def images_without_truth(scenes: list[Kitti2015Scene]) -> list[Path]:
+    """The images beside the scenes' own that cannot be scored, apart from each scene's next frame, NAME_11."""
+    names = {scene.truth.stem for scene in scenes}
+    names |= {name.removesuffix("_10") + "_11" for name in names}
+    return [path for path in list_images(scenes[0].left.parent) if path.stem not in names]
 
 
 def read_disparity(path: Path) -> np.ndarray:

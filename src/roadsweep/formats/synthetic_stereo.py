@@ -24,7 +24,8 @@ def write_pairs(folder: Path, pairs: int) -> None:
     for index in range(pairs):
         scene = RoadScene(np.random.default_rng([0, index]))
         for side, offset in ("left", 0.0), ("right", CAMERA.baseline_m):
-            _save(folder / side / f"clip{index // PAIRS_PER_CLIP:02}" / f"{index:06}.png", scene.view(offset)[0])
+            image, _ = scene.view(offset)
+            _save(folder / side / f"clip{index // PAIRS_PER_CLIP:02}" / f"{index:06}.png", image)
     _write_calibration(folder / CAMERA_FILE)
 
 
@@ -62,18 +63,22 @@ class RoadScene:
         across = (np.arange(WIDTH, dtype=np.float32)[None] + 0.5 - WIDTH / 2) / _FOCAL_PX
         down = (np.arange(HEIGHT, dtype=np.float32)[:, None] + 0.5 - _HORIZON) / _FOCAL_PX
         depth = np.tile(_CAMERA_HEIGHT_M / np.maximum(down, _CAMERA_HEIGHT_M / _BACKDROP_M), WIDTH)
-        surface = (depth < _BACKDROP_M - 0.01).astype(np.intp)
+        surface = (depth < _BACKDROP_M - 0.01).astype(np.intp)  # 0 is the backdrop, 1 the road, then the boxes
         for index, (xs, ys, zs) in enumerate(self.boxes, 2):
-            sides, levels = (xs[:, None, None] - camera_x) / across, ys[:, None, None] / down
+            # The depths at which the ray crosses the box's two sides, and its top and bottom.
+            sides = (xs[:, None, None] - camera_x) / across
+            levels = ys[:, None, None] / down
             enters = np.maximum(np.maximum(sides.min(0), levels.min(0)), zs[0])
             leaves = np.minimum(np.minimum(sides.max(0), levels.max(0)), zs[1])
             hit = (enters < leaves) & (enters < depth)
             depth[hit], surface[hit] = enters[hit], index
         # The texture is fixed in space, so both cameras see the same point in the same shade.
         texels_per_m = np.where(surface == 0, np.float32(4), np.float32(16))
-        u, v = camera_x + depth * (across + 0.3), depth * (down + 0.4)
-        shade = cv2.remap(self.texture, u * texels_per_m, v * texels_per_m, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
-        return np.clip(self.colours[surface] * shade[..., None], 0, 255).astype(np.uint8), depth
+        columns = (camera_x + depth * (across + 0.3)) * texels_per_m
+        rows = depth * (down + 0.4) * texels_per_m
+        shade = cv2.remap(self.texture, columns, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        image = np.clip(self.colours[surface] * shade[..., None], 0, 255)
+        return image.astype(np.uint8), depth
 
 
 def _save(path: Path, pixels: np.ndarray) -> None:
