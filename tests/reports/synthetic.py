@@ -12,6 +12,7 @@ from roadsweep.runs.files import write_table
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.sweep import Study, Sweep, SweepFolder, Trial
 from roadsweep.runs.targets import build_task
+from roadsweep.task import Metric, Task
 
 SPACE = {
     **{f"model.maps{layer}": "choice(4,8,10,16)" for layer in (1, 2, 3, 4)},
@@ -20,6 +21,27 @@ SPACE = {
     "model.dropout": "interval(0,0.5)",
     "optimizer.lr": "tag(log,interval(1e-5,1e-2))",
 }
+
+DAMAGES = {
+    "deleted": lambda file: file.unlink(),
+    "empty": lambda file: file.write_bytes(b""),
+    "zeroed": lambda file: file.write_bytes(bytes(200)),
+    "cut in a line": lambda file: file.write_bytes(file.read_bytes()[:-30]),
+    "cut after a line": lambda file: file.write_bytes(b"".join(file.read_bytes().splitlines(True)[:5])),
+}
+
+
+class BendTask(Task):
+    """A third task, with only what is required. Nothing here trains it."""
+
+    name = "bends"
+    metrics = (Metric("accuracy", higher_is_better=True), Metric("log_likelihood", "nats", higher_is_better=True))
+    monitor = "val/accuracy"
+    baseline = "always straight"
+    module_class = fit_baseline = scorer = None
+
+
+BEND_TASK = {"_target_": "tests.reports.synthetic.BendTask"}
 
 
 def drifting(rng, shape, correlation):
@@ -94,14 +116,48 @@ def depth_run(path, error, params, seed=0, *, tested=True, **fields):
     return _store(folder, "depth", "val/abs_rel", config, metrics, fields)
 
 
+def bend_run(path, accuracy, params, seed=0, *, monitor="val/accuracy", **fields):
+    """A run that gets about `accuracy` of 400 bends right, and logs two metrics. The constant gets 0.3 right."""
+    folder, config = RunFolder(path), config_of(params, seed, "bends") | {"task": BEND_TASK}
+    rng = np.random.default_rng([seed, crc32(str(params).encode())])
+    metrics = {"model/parameters": 1000 * accuracy, "val_acc": accuracy + rng.normal(0, 0.01), "val/wobble": accuracy}
+    for split in ("val", "test"):
+        rows = pd.DataFrame({"accuracy": rng.random(400) < accuracy, "constant_accuracy": np.arange(400) % 10 < 3})
+        rows["log_likelihood"] = np.log(accuracy) + rng.normal(0, 0.05, 400)
+        rows["constant_log_likelihood"] = np.log(0.3)
+        metrics |= {f"{split}/{name}": float(mean) for name, mean in rows.mean().items()}
+        write_table(folder.predictions_file(split), rows.reset_index(names="sample"))
+    maximized = [name for name in metrics if BendTask().metric(name)] + ["val_acc"]
+    usual = {"samples": {"train": 800, "val": 400, "test": 400}, "maximized": maximized}
+    return _store(folder, "bends", monitor, config, metrics, usual | fields)
+
+
+def bend_sweep(path, accuracies, objectives=("val/accuracy",), seeds=(0, 1, 2), limits=None, studies=()):
+    """A grid over `model.skill`, whose first value is the default; or a search, whose `studies` take turns."""
+    sweep = Sweep(path.name, "gp" if studies else "grid", [], list(seeds), list(objectives), limits or {})
+    sweep.maximized = [name for name in (*objectives, *sweep.limits) if name != "model/parameters"]
+    sweep.space = {"model.skill": "interval(0,1)"}
+    sweep.studies = [Study(name, "ei", number, 2) for number, name in enumerate(studies)]
+    for index, accuracy in enumerate(accuracies):
+        params, runs = {"model.skill": accuracy}, [f"{index}-{seed}" for seed in seeds]
+        number, turn = divmod(index, len(studies) or 1)
+        sweep.trials.append(Trial(number, params, runs, studies[turn] if studies else None, is_default=index == 0))
+        for seed, run in zip(seeds, runs, strict=True):
+            bend_run(path / run, accuracy, params, seed)
+    SweepFolder(path).write(sweep)
+    return path
+
+
 def _store(folder, task, monitor, config, metrics, fields):
     if monitor in metrics:
         epochs = np.arange(1, 16)
-        curve = metrics[monitor] * (1 + 2 / epochs**2)
-        write_table(folder.curves_file, pd.DataFrame({"epoch": epochs, monitor: curve}))
+        settling = (1 + 2 / epochs**2) ** (-1 if monitor in fields.get("maximized", ()) else 1)
+        curves = {name: value * settling for name, value in metrics.items() if name.startswith("val")}
+        write_table(folder.curves_file, pd.DataFrame({"epoch": epochs, **curves}))
     usual = {"name": folder.path.name, "status": "complete", "metrics": metrics, "epochs": 15}
     usual["data"] = {"fingerprint": "road", "synthetic": True}
-    config["task"] = {"_target_": f"roadsweep.{task}.{task.capitalize()}Task"}
+    config.setdefault("task", {"_target_": f"roadsweep.{task}.{task.capitalize()}Task"})
+    monitor = config.setdefault("monitor", monitor)
     config["path_settings"] = ["data.eval_root"] * (task == "depth")
     usual["comparability"] = build_task(config["task"]).comparability_key(config["data"], (usual | fields)["data"])
     folder.write(RunResult(task=task, monitor=monitor, seed=config["seed"], config=config, **usual | fields))

@@ -1,25 +1,24 @@
-import shutil
 import subprocess
 from dataclasses import replace
 
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
 
 from roadsweep.reports.comparisons import comparisons_of
 from roadsweep.reports.groups import groups_of
-from roadsweep.reports.repeat import repeat_command
 from roadsweep.reports.sources import read_sources
-from roadsweep.reports.verdict import verdict_of
+from roadsweep.reports.verdict import repeat_command, verdict_of
 from roadsweep.runs.files import read_table, write_table
 from roadsweep.runs.run import RunFolder
 from roadsweep.runs.sweep import SweepFolder, Trial
-from tests.reports.synthetic import depth_grid, grid, search, steering_run
+from tests.reports.synthetic import DAMAGES, depth_grid, grid, search, steering_run
 
 
 def judged(*folders):
     (group,) = groups_of(read_sources(list(folders)))
-    margins = comparisons_of(group) if group.ranking else []
-    return margins, "\n".join(getattr(block, "text", block) for block in verdict_of(group, margins))
+    comparisons = comparisons_of(group) if group.ranking else []
+    return comparisons, "\n".join(getattr(block, "text", block) for block in verdict_of(group, comparisons))
 
 
 def test_a_clear_gain_is_judged_on_test_frames(tmp_path):
@@ -66,8 +65,8 @@ def test_without_test_scores_the_interval_widens_with_the_candidates(tmp_path):
 
 
 def test_one_seed_cannot_tell(tmp_path):
-    margins, words = judged(grid(tmp_path, "model", {"pilotnet": 0.2, "jnet": 0.01}, seeds=[0]))
-    assert [margin.interval for margin in margins] == [None, None]
+    comparisons, words = judged(grid(tmp_path, "model", {"pilotnet": 0.2, "jnet": 0.01}, seeds=[0]))
+    assert [comparison.interval for comparison in comparisons] == [None, None]
     assert "cannot tell" in words
     assert f"roadsweep resume {tmp_path} seed=0,1,2,3,4" in words
 
@@ -100,15 +99,21 @@ def test_no_trial_within_the_limit(tmp_path):
     assert "There is no winner: no complete trial may win (limited to model/parameters ≤ 10)." in words
 
 
-@pytest.mark.parametrize("change", ["other frames", "deleted"])
-def test_predictions_that_cannot_be_paired_are_not_judged(tmp_path, change):
+def test_predictions_that_cannot_be_paired_are_not_judged(tmp_path):
     file = RunFolder(grid(tmp_path, "model", {"pilotnet": 0.2, "jnet": 0.1}) / "0-1").predictions_file("test")
-    if change == "deleted":
-        shutil.rmtree(file.parent)
-    else:
-        write_table(file, read_table(file)[::-1])
+    write_table(file, read_table(file)[::-1])
     (default, constant), _ = judged(tmp_path)
     assert (default.finding, constant.finding) == ("cannot tell", "better")
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_without_whole_predictions_the_seeds_alone_judge(tmp_path, damage):
+    grid(tmp_path, "model", {"pilotnet": 0.2, "jnet": 0.1}, seeds=[0, 1])
+    file = RunFolder(tmp_path / "0-1").predictions_file("test")
+    DAMAGES[damage](file)
+    (default, constant), words = judged(tmp_path)
+    assert (default.seeds_alone, constant.seeds_alone) == (True, False)
+    assert str(file) in words
 
 
 def test_depth_is_judged_scene_by_scene(tmp_path):
@@ -118,13 +123,14 @@ def test_depth_is_judged_scene_by_scene(tmp_path):
 
 
 def test_the_command_for_more_seeds_survives_the_shell_and_hydra(tmp_path):
-    folder = search(tmp_path / "it's $HOME, <b>", n_trials=2)
-    (margin, _), _ = judged(folder)
+    folder = search(tmp_path / "it's $HOME, <b> ${seed}", n_trials=2)
+    (comparison, _), _ = judged(folder)
     fake = 'roadsweep() { printf "%s\\t" "$@"; echo; }\n'
-    printed = subprocess.check_output(["sh", "-c", fake + repeat_command(margin.parties)], text=True)
+    printed = subprocess.check_output(["sh", "-c", fake + repeat_command(comparison.parties)], text=True)
     *trainings, report = [line.split("\t")[:-1] for line in printed.splitlines()]
     assert len(trainings) == 2 * 5
-    assert trainings[0][:3] == ["train", "--config-path", str(margin.parties[0].runs[0].path)]
+    assert trainings[0][:3] == ["train", "--config-path", str(comparison.parties[0].runs[0].path)]
     overrides = OverridesParser.create().parse_overrides(trainings[-1][5:])
-    assert [override.value() for override in overrides] == [f"{folder}-seeds/rival-${{seed}}", True, 5]
+    settings = OmegaConf.create({each.key_or_group.rpartition(".")[2]: each.value() for each in overrides})
+    assert (settings.dir, settings.test) == (f"{folder}-seeds/rival-5", True)
     assert report == ["report", f"{folder}-seeds"]

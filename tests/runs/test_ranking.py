@@ -31,9 +31,9 @@ def test_the_sweep_and_its_report_agree_on_whether_scores_compare(tmp_path, key,
         sweep.trials.append(Trial(number, {key: value}, [str(number)]))
         depth_run(tmp_path / str(number), error, {key: value, **shared})
     folder.write(sweep)
-    standings = [trial_result(folder, trial) for trial in sweep.trials]
-    assert winner_of(sweep, standings) is (standings[1] if compare else None)
-    assert leaderboard(sweep, standings, DepthTask())[0] == (
+    results = [trial_result(folder, trial) for trial in sweep.trials]
+    assert winner_of(sweep, results) is (results[1] if compare else None)
+    assert leaderboard(sweep, results, DepthTask())[0] == (
         "Leaderboard by val/abs_rel" if compare else "Scores, in no order"
     )
     assert len(groups_of(read_sources([tmp_path]))) == (1 if compare else 2)

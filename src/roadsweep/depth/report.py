@@ -1,22 +1,26 @@
 """Depth results: the table of every post-processing, the map of the two loss weights, and disparities side by side."""
 
+import zlib
 from itertools import product
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from roadsweep.depth import POST_PROCESSINGS, metric_name
+from roadsweep.depth import POST_PROCESSINGS, DepthTask, metric_name
 from roadsweep.reports.candidates import Candidate, follows_protocol
 from roadsweep.reports.figures import INK, Picture, wrapped
 from roadsweep.reports.groups import ComparisonGroup
-from roadsweep.reports.page import Block
+from roadsweep.reports.page import Block, Note
 from roadsweep.reports.tables import Table, as_text
 from roadsweep.stereo.metrics import METRICS
+from roadsweep.task import on_test
 
-_HIGHER_IS_BETTER = ("a1", "a2", "a3")
+_HIGHER_IS_BETTER = {metric.name for metric in DepthTask.metrics if metric.higher_is_better}
+_UNITS = {metric.name: metric.unit for metric in DepthTask.metrics}
 _WEIGHTS = ("loss.alpha_lr", "loss.alpha_ds")
 _SCENES_SHOWN = 3
 
@@ -34,6 +38,7 @@ _HELD_OUT = 0.15  # the paper trains on all 29,000 pairs, where we keep whole dr
 
 
 def depth_blocks(group: ComparisonGroup) -> list[Block]:
+    """Every metric of a grid's cells and a search's best, the map of the loss weights, and example disparities."""
     candidates = [each for each in group.complete if each.sweep.kind == "grid" or each in group.finalists]
     candidates = sorted(candidates, key=lambda each: each is not group.default) + group.retrained
     if not candidates:
@@ -67,7 +72,8 @@ def _table(candidates: list[Candidate], default: Candidate | None, split: str) -
     caption += " Means over seeds. Higher is better for a1, a2 and a3, and lower for the rest."
     if default:
         caption += " Bold improves on the default with the same post-processing, perhaps only by chance."
-    return Table(f"depth_{split}", title, pd.DataFrame(rows).dropna(axis=1, how="all"), caption, bold, page_rows=64)
+    frame = pd.DataFrame(rows).dropna(axis=1, how="all")
+    return Table(f"depth_{split}", title, frame, caption, bold, page_rows=64, units=_UNITS)
 
 
 def _scores_of(candidate: Candidate, split: str, method: str) -> dict[str, float]:
@@ -88,27 +94,31 @@ def _heat_map(group: ComparisonGroup) -> list[Block]:
         for each in reversed(group.complete)
         if each.sweep.kind == "grid" and all(key in each.trial.params for key in _WEIGHTS)
     }
-    if len(cells) < 2:
+    names = [group.metric, on_test(group.metric)]
+    names = [name for name in names if all(name in each.metrics for each in cells.values())]
+    if len(cells) < 2 or not names:
         return []
     rows, columns = (sorted(set(weights)) for weights in zip(*cells, strict=True))
-    names = [name for name in ("val/abs_rel", "test/abs_rel") if all(name in each.metrics for each in cells.values())]
+    maximized = group.metric in group.maximized
 
     def draw(figure: Figure) -> None:
         for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
             means = np.full((len(rows), len(columns)), np.nan)
             for (row, column), each in cells.items():
                 means[rows.index(row), columns.index(column)] = each.metrics[name]
-            image = axes.imshow(means, cmap="Blues_r", origin="lower", aspect="auto")
+            image = axes.imshow(means, cmap="Blues" if maximized else "Blues_r", origin="lower", aspect="auto")
             for (row, column), each in cells.items():
                 text = _cell_text(group, each, name)
-                colour = "white" if image.norm(each.metrics[name]) < 0.45 else INK
+                share = image.norm(each.metrics[name])
+                darkness = share if maximized else 1 - share
+                colour = "white" if darkness > 0.55 else INK
                 axes.text(columns.index(column), rows.index(row), text, ha="center", va="center", c=colour, size=7)
             axes.set_xticks(range(len(columns)), map(as_text, columns))
             axes.set_yticks(range(len(rows)), map(as_text, rows))
-            axes.set(title=name, xlabel="α_ds (smoothness)", ylabel="α_lr (left-right consistency)")
+            axes.set(title=group.with_unit(name), xlabel="α_ds (smoothness)", ylabel="α_lr (left-right consistency)")
 
     caption = "The darker, the better. With several seeds, ± is the standard deviation across them."
-    return [Picture("loss_weights", "Error by loss weights", draw, caption, 3.2)]
+    return [Picture("loss_weights", "Score by loss weights", draw, caption, 3.2)]
 
 
 def _cell_text(group: ComparisonGroup, candidate: Candidate, metric: str) -> str:
@@ -128,14 +138,16 @@ def _side_by_side(group: ComparisonGroup) -> list[Block]:
         return []
     winner = group.ranking[0]
     shown = [group.default or winner, winner]
-    for split, best in (("test", "edge_guided"), ("val", "none")):
-        files = [each.runs[0].examples_file(split) for each in shown]
-        if all(file.exists() for file in files):
-            examples = {each: _read_examples(file) for each, file in zip(shown, files, strict=True)}
-            panels = list(dict.fromkeys([(shown[0], "none"), (shown[0], best), (winner, best)]))
-            break
-    else:
-        return []
+    tested = all("test/abs_rel" in each.metrics for each in shown)
+    split, best = ("test", "edge_guided") if tested else ("val", "none")
+    examples = {}
+    for each in shown:
+        file = each.runs[0].examples_file(split)
+        try:
+            examples[each] = _read_examples(file)
+        except (OSError, EOFError, ValueError, BadZipFile, zlib.error):
+            return [Note(f"The example disparities are left out: {file} is missing or damaged.")]
+    panels = list(dict.fromkeys([(shown[0], "none"), (shown[0], best), (winner, best)]))
     images = examples[winner]["images"][:_SCENES_SHOWN]
 
     def draw(figure: Figure) -> None:
@@ -157,11 +169,12 @@ def _side_by_side(group: ComparisonGroup) -> list[Block]:
 
 
 def _read_examples(file: Path) -> dict[str, np.ndarray]:
-    with np.load(file) as arrays:
+    with file.open("rb") as stream, np.load(stream) as arrays:  # NumPy leaves a damaged file open
         return dict(arrays)
 
 
 def published_depth(candidates: list[Candidate]) -> list[dict[str, Any]]:
+    """The paper's rows, if every candidate follows its protocol."""
     if not all(
         follows_protocol(each, ("depth_paper", "depth_grid"), _DEPTH_PROTOCOL)
         and each.result.samples["test"] == 200
@@ -177,7 +190,7 @@ def published_depth(candidates: list[Candidate]) -> list[dict[str, Any]]:
 
 def sample_scores(table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
     """`Task.sample_scores`, without post-processing."""
-    if metric not in table:
+    if metric not in METRICS or metric not in table:
         return None
     own, fixed = (table[table["post_processing"] == kind].reset_index() for kind in ("none", "constant"))
     return pd.DataFrame({"clip": own["clip"], "sample": own["scene"], "score": own[metric], "constant": fixed[metric]})

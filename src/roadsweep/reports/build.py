@@ -5,17 +5,20 @@ from pathlib import Path
 
 from roadsweep.reports.candidates import Candidate, distinct
 from roadsweep.reports.comparisons import comparisons_of
-from roadsweep.reports.groups import groups_of, title_of
-from roadsweep.reports.leaderboard import leaderboard_blocks, unfinished_blocks
+from roadsweep.reports.curves import curve_blocks
+from roadsweep.reports.groups import ComparisonGroup, groups_of, title_of
+from roadsweep.reports.leaderboard import leaderboard_blocks, metrics_blocks, pareto_blocks, unfinished_blocks
 from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
-from roadsweep.reports.tables import counted
+from roadsweep.reports.tables import Table, counted
 from roadsweep.reports.verdict import progress, verdict_of
 
 
 @dataclass(frozen=True)
 class Report(Page):
+    """A written report: the page's `path`, its `tables` and `pictures`, and its `verdict`."""
+
     verdict: list[str]  # paragraphs, commands and caveats, as on the page
 
 
@@ -37,12 +40,13 @@ def build_report(folders: list[Path], out: Path) -> Report:
         if len(groups) > 1:
             title = f"Group {number}: {title}"
             verdict.append(f"{title}.")
-        margins = comparisons_of(group) if group.ranking else []
-        verdict += verdict_of(group, margins)
-        blocks = leaderboard_blocks(group, margins) + (group.task.report_blocks(group) if group.task else [])
-        sections.append(Section(title, blocks))
+        comparisons = comparisons_of(group) if group.ranking else []
+        verdict += verdict_of(group, comparisons)
+        sections.append(Section(title, leaderboard_blocks(group, comparisons) + _details(group)))
+    if groups:
+        verdict += [Note(note) for source in sources for note in source.notes]
     verdict += _shortfall(candidates, any_scored=bool(groups))
-    sections += [Section(f"Search: {source.name}", search_blocks(source)) for source in sources]
+    sections += [Section(f"Search: {source.name}", search_blocks(source, groups)) for source in sources]
     sections.append(Section("Trials that are not complete", unfinished_blocks(candidates)))
 
     title = ", ".join(dict.fromkeys(folder.resolve().name for folder in folders))
@@ -51,6 +55,13 @@ def build_report(folders: list[Path], out: Path) -> Report:
     page = write_page(out / "report.html", title, subtitle, [Section("Verdict", verdict), *sections])
     words = [block.text if isinstance(block, Note | Command) else str(block) for block in verdict]
     return Report(page.path, page.tables, page.pictures, words)
+
+
+def _details(group: ComparisonGroup) -> list[Block]:
+    """What follows the leaderboard. A task with no tables of its own gets a plain one of its metrics."""
+    own = group.task.report_blocks(group) if group.task else []
+    has_tables = any(isinstance(block, Table) for block in own)
+    return [*curve_blocks(group), *pareto_blocks(group), *metrics_blocks(group, only_logged=has_tables), *own]
 
 
 def _shortfall(candidates: list[Candidate], any_scored: bool) -> list[Block]:

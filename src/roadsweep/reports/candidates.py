@@ -1,4 +1,4 @@
-"""What a report compares: configs, each with its runs."""
+"""What a report compares: configs, each with its runs, and what those runs stored."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -7,15 +7,17 @@ from pathlib import Path
 from statistics import stdev
 from typing import Any, TypeVar
 
+import pandas as pd
+
 from roadsweep.reports.tables import as_text
-from roadsweep.runs.files import is_live
+from roadsweep.runs.files import is_live, read_table
 from roadsweep.runs.ranking import TrialResult
 from roadsweep.runs.run import RunFolder, RunResult
-from roadsweep.runs.settings import essential_settings
+from roadsweep.runs.settings import Config, essential_settings
 from roadsweep.runs.sweep import Sweep, Trial
 
-# These repeat or measure the same model, or only echo another setting.
-_NOT_OF_THE_RECIPE = {"seed", "test", "measure_latency", "data.frames", "model.height", "model.width"}
+# These repeat or measure the same model.
+_NOT_OF_THE_RECIPE = {"seed", "test", "measure_latency"}
 
 _SHORTCUTS = ("trainer.limit_train_batches", "trainer.max_time", "trainer.max_steps")
 
@@ -33,30 +35,48 @@ class Candidate:
 
     @property
     def trial(self) -> Trial:
+        """Its place in its sweep, and its swept values."""
         return self.trial_result.trial
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Means over the seeds."""
         return self.trial_result.metrics
 
     @property
     def runs(self) -> list[RunFolder]:
+        """The folders of the seeds that have started."""
         return [run for run, _ in self.trial_result.runs]
 
     @property
+    def results(self) -> list[RunResult]:
+        """The result in each of `runs`."""
+        return [result for _, result in self.trial_result.runs]
+
+    @property
     def result(self) -> RunResult:
+        """The first seed's, for what every seed shares."""
         return self.trial_result.result
 
     @property
     def objective(self) -> str:
+        """The metric that ranks it."""
         return self.sweep.objectives[0]
 
     @property
+    def maximized(self) -> set[str]:
+        """The metrics of which more is better. The sweep has the last word on those that it chose by."""
+        chosen_by = {*self.sweep.objectives, *self.sweep.limits}
+        return set(self.result.maximized) - chosen_by | set(self.sweep.maximized)
+
+    @property
     def is_retrained(self) -> bool:
+        """Whether it was trained on the validation split too."""
         return bool(self.result.config.get("retrain"))
 
     @property
     def status(self) -> str:
+        """The trial's status, with "running" and "waiting" told apart from "interrupted"."""
         if self.trial_result.status != "interrupted":
             return self.trial_result.status
         unfinished = [run for run, result in self.trial_result.runs if not result.finished]
@@ -64,13 +84,18 @@ class Candidate:
             return "running"
         return "interrupted" if unfinished else "waiting"
 
+    def seed_scores(self, metric: str) -> list[float]:
+        """A metric's value for each seed that has one."""
+        return [result.metrics[metric] for result in self.results if metric in result.metrics]
+
     def spread(self, metric: str) -> float | None:
-        """The standard deviation across seeds."""
-        values = [result.metrics[metric] for _, result in self.trial_result.runs if metric in result.metrics]
-        return stdev(values) if len(values) > 1 else None
+        """The standard deviation across seeds, if there are several."""
+        scores = self.seed_scores(metric)
+        return stdev(scores) if len(scores) > 1 else None
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The items that share each key, in the order of first appearance."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -83,20 +108,30 @@ def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
     return [max(same, key=lambda each: each.trial.role == "trial") for same in sharing]
 
 
-def recipe_of(config: dict[str, Any]) -> dict[str, Any]:
+def recipe_of(config: Config) -> dict[str, Any]:
     """The settings that make a candidate what it is, by override key."""
     return {key: value for key, value in essential_settings(config).items() if key not in _NOT_OF_THE_RECIPE}
 
 
 def describe(params: dict[str, Any]) -> str:
+    """Settings as they are typed, such as `optimizer.lr=0.01, patience=null`."""
     return ", ".join(f"{key}={'null' if value is None else as_text(value)}" for key, value in params.items())
 
 
 def follows_protocol(candidate: Candidate, experiments: tuple[str, ...], protocol: dict[str, Any]) -> bool:
-    """Whether a candidate is one of these experiments, with a paper's settings and no shortened training."""
+    """Whether a candidate is one of these experiments, with the `protocol`'s settings and no shortened training."""
     settings = recipe_of(candidate.result.config)
     return (
         settings.get("experiment_name") in experiments
         and all(settings.get(key) == value for key, value in protocol.items())
         and all(settings.get(key) in (None, -1) for key in _SHORTCUTS)
     )
+
+
+def stored_table(file: Path) -> pd.DataFrame | None:
+    """One of a run's CSV files, or None if it is missing, garbled or cut within a line."""
+    try:
+        table = read_table(file) if file.read_bytes().endswith(b"\n") else None
+    except (OSError, ValueError):
+        return None
+    return None if table is None or table.empty else table

@@ -1,94 +1,180 @@
-"""The winner's margin over each rival, on the fairest frames that both were scored on."""
+"""The winner against each rival, on the fairest split that both were scored on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
 import pandas as pd
 
-from roadsweep.reports.candidates import Candidate
+from roadsweep.reports.candidates import Candidate, stored_table
 from roadsweep.reports.groups import ComparisonGroup
-from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval
-from roadsweep.runs.files import read_table
-from roadsweep.task import MetricName, Task, constant_of, mean_sample_scores, on_test
-
-
-@dataclass(frozen=True)
-class Comparison:
-    rival: str  # in words
-    parties: list[Candidate]  # as chosen on validation: the winner, and the rival unless it is the constant
-    metric: str
-    retrained: bool  # the scores are those of the parties' retrained twins
-    ours: float
-    theirs: float
-    chances: int  # comparisons that could have been reported in this one's place
-    interval: tuple[float, float] | None  # of theirs - ours
-    obstacle: str | None  # why there is no interval
-
-    @property
-    def finding(self) -> str:
-        if self.interval is None:
-            return "cannot tell"
-        return "better" if self.interval[0] > 0 else "worse" if self.interval[1] < 0 else "within the noise"
-
+from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval, seed_reach
+from roadsweep.task import MetricName, constant_of, mean_sample_scores, on_test
 
 ONE_SEED = "with one seed, the luck of training is unknown"
 
 
-def same_samples(tables: list[pd.DataFrame]) -> bool:
-    return all(table["sample"].equals(tables[0]["sample"]) for table in tables)
+@dataclass(frozen=True)
+class Comparison:
+    """The winner's score beside one rival's, and whether the difference exceeds the noise."""
+
+    rival: str  # in words
+    parties: list[Candidate]  # as chosen on validation: the winner, and the rival unless it is the constant
+    metric: str
+    maximized: bool
+    tested: bool  # the scores are from the test split
+    retrained: bool  # the scores are those of the parties' retrained twins
+    ours: float
+    theirs: float
+    number_of_comparisons: int  # that could have been reported in this one's place, for Bonferroni's correction
+    interval: tuple[float, float] | None = None  # of `gain`
+    obstacle: str | None = None  # why there is no interval, or why it is from the seeds alone
+
+    @property
+    def gain(self) -> float:
+        """How much better the winner's score is, in the metric's unit. It is negative for a loss."""
+        return self.ours - self.theirs if self.maximized else self.theirs - self.ours
+
+    @property
+    def seeds_alone(self) -> bool:
+        """Whether the interval leaves out the luck of which samples were scored."""
+        return self.interval is not None and self.obstacle is not None
+
+    @property
+    def finding(self) -> str:
+        """One of "better", "worse", "within the noise" and "cannot tell"."""
+        if self.interval is None:
+            return "cannot tell"
+        low, high = self.interval
+        if low > 0:
+            return "better"
+        return "worse" if high < 0 else "within the noise"
 
 
 def comparisons_of(group: ComparisonGroup) -> list[Comparison]:
-    """Over the default config (or failing that the runner-up), and over the constant."""
-    winner, *others = group.ranking
-    tried = len(group.candidates)
-    margins = []
-    if (default := group.default) and default is not winner:
-        margins.append(_margin(group, f"the default config ({default.label})", [winner, default], tried - 1))
-    elif others:
-        margins.append(_margin(group, f"the runner-up ({others[0].label})", [winner, others[0]], comb(tried, 2)))
-    baseline = group.task.baseline if group.task else "a constant"
-    return [*margins, _margin(group, f"the trivial baseline ({baseline})", [winner], tried)]
+    """With the default config (or failing that the runner-up), and with the trivial baseline."""
+    winner, metric, tried = group.ranking[0], group.metric, len(group.candidates)
+    others = [each for each in group.ranking[1:] if metric in each.metrics]
+    default = group.default
+    comparisons = []
+    if metric in winner.metrics:
+        if default and default is not winner and metric in default.metrics:
+            rival = f"the default config ({default.label})"
+            comparisons.append(_compare(group, rival, [winner, default], metric, tried - 1))
+        elif others:
+            rival = f"the runner-up ({others[0].label})"
+            comparisons.append(_compare(group, rival, [winner, others[0]], metric, comb(tried, 2)))
+    if with_constant := baseline_metric(group):
+        rival = f"the trivial baseline ({group.task.baseline})" if group.task else "the trivial baseline"
+        comparisons.append(_compare(group, rival, [winner], with_constant, tried))
+    return comparisons
 
 
-def _margin(group: ComparisonGroup, rival: str, parties: list[Candidate], chances: int) -> Comparison:
-    metric, scored = parties[0].result.monitor, parties
-    if tested := _tested(group, parties, on_test(metric)):
+def baseline_metric(group: ComparisonGroup) -> str | None:
+    """What the winner meets the trivial baseline on. That has no score for a metric which a module logged."""
+    metrics = group.complete[0].metrics
+    preferred = [group.metric, group.task.monitor if group.task else group.result.monitor]
+    for name in [*preferred, *metrics]:
+        parsed = MetricName.parse(name)
+        if parsed.split == "val" and not parsed.constant and name in metrics and constant_of(name) in metrics:
+            return name
+    return None
+
+
+def same_samples(tables: list[pd.DataFrame]) -> bool:
+    """Whether these results of `Task.sample_scores` are of the same samples, in the same order."""
+    return all(table["sample"].equals(tables[0]["sample"]) for table in tables)
+
+
+def adds_up(scores: pd.DataFrame, stored: float) -> bool:
+    """Whether a result of `Task.sample_scores` gives the run's stored score. That of a cut file does not."""
+    return bool(np.isclose(scores["score"].to_numpy(float).mean(), stored, rtol=1e-5, atol=1e-9))
+
+
+def _compare(group: ComparisonGroup, rival: str, parties: list[Candidate], metric: str, number: int) -> Comparison:
+    maximized = metric in group.maximized
+    tested = _tested(group, parties, metric)
+    if tested:
         # The choice of a winner flatters its validation score, but not its test score.
-        metric, scored, chances = on_test(metric), tested, 1
+        metric, number = on_test(metric), 1
+    scored = tested or parties
     ours = scored[0].metrics[metric]
     theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
-    judged = _judge(group.task, scored, metric, LEVEL / chances)
-    interval, obstacle = (None, judged) if isinstance(judged, str) else (judged, None)
-    return Comparison(rival, parties, metric, scored is not parties, ours, theirs, chances, interval, obstacle)
+    retrained = scored is not parties
+    comparison = Comparison(rival, parties, metric, maximized, bool(tested), retrained, ours, theirs, number)
+    return _with_interval(comparison, group, scored)
 
 
 def _tested(group: ComparisonGroup, parties: list[Candidate], metric: str) -> list[Candidate]:
     """The parties or their retrained twins, whichever were all tested; if both were, those with more seeds."""
+    needed = {on_test(metric)}
+    if len(parties) == 1:
+        needed.add(constant_of(on_test(metric)))
     twins = [twin for party in parties if (twin := group.retrained_twin(party))]
-    groups = [group for group in (parties, twins) if sum(metric in each.metrics for each in group) == len(parties)]
-    return max(groups, key=lambda group: min(len(each.runs) for each in group), default=[])
-
-
-def _judge(task: Task | None, scored: list[Candidate], metric: str, level: float) -> tuple[float, float] | str:
-    """The gain's interval, or why there can be none."""
-    name, sample_scores = MetricName.parse(metric), task.sample_scores if task else mean_sample_scores
-    if any(len(each.runs) < 2 for each in scored):
-        return ONE_SEED
-    if not all(run.predictions_file(name.split).exists() for each in scored for run in each.runs):
-        return "a run's predictions folder is missing"
-    tables: list[list[pd.DataFrame]] = [
-        [sample_scores(read_table(run.predictions_file(name.split)), name.metric) for run in each.runs]
-        for each in scored
+    choices = [
+        sides
+        for sides in (parties, twins)
+        if len(sides) == len(parties) and all(needed <= each.metrics.keys() for each in sides)
     ]
-    if any(table is None for seeds in tables for table in seeds):
-        return f"{metric} is not a mean over samples"
-    first = tables[0][0]
-    if not same_samples([table for seeds in tables for table in seeds]):
-        return "the two were not scored on the same frames and labels, so their scores do not compare"
+    return max(choices, key=lambda sides: min(len(each.runs) for each in sides), default=[])
+
+
+def _with_interval(comparison: Comparison, group: ComparisonGroup, scored: list[Candidate]) -> Comparison:
+    """The same comparison, with the best interval that the stored files allow."""
+    if any(len(each.runs) < 2 for each in scored):
+        return replace(comparison, obstacle=ONE_SEED)
+    level = LEVEL / comparison.number_of_comparisons
+
+    sides = []
+    for candidate in scored:
+        tables = _sample_scores(group, candidate, comparison.metric)
+        if isinstance(tables, str):
+            return _from_seeds_alone(comparison, scored, level, reason=tables)
+        sides.append(tables)
+    first = sides[0][0]
+    if not same_samples([table for tables in sides for table in tables]):
+        reason = "the runs were not scored on the same samples and labels, so their scores do not compare"
+        return replace(comparison, obstacle=reason)
     if len(first) < FEWEST_BLOCKS:
-        return f"only {len(first)} samples were scored"
-    errors = [np.stack([table["score"] for table in seeds]) for seeds in tables]
-    theirs = errors[1] if len(errors) > 1 else first["constant"].to_numpy()[None]
-    return gain_interval(errors[0], theirs, pd.factorize(first["clip"], use_na_sentinel=False)[0], level)
+        return replace(comparison, obstacle=f"only {len(first)} samples were scored")
+
+    scores = [np.stack([table["score"].to_numpy(float) for table in tables]) for tables in sides]  # (seeds, samples)
+    ours = scores[0]
+    theirs = scores[1] if len(scores) > 1 else first["constant"].to_numpy(float)[None]
+    clips, _ = pd.factorize(first["clip"], use_na_sentinel=False)
+    sign = -1 if comparison.maximized else 1
+    low, high = gain_interval(sign * ours, sign * theirs, clips, level)
+    if not comparison.maximized and min(ours.min(), theirs.min()) >= 0:
+        high = min(high, comparison.theirs)  # an error can fall no further than to zero
+    return replace(comparison, interval=(low, high))
+
+
+def _from_seeds_alone(comparison: Comparison, scored: list[Candidate], level: float, reason: str) -> Comparison:
+    seeds = [np.array(each.seed_scores(comparison.metric)) for each in scored]
+    if not any(np.ptp(scores) for scores in seeds):
+        return replace(comparison, obstacle=f"{reason}, and the seeds show no spread to judge by")
+    reach = seed_reach(seeds, level)
+    return replace(comparison, interval=(comparison.gain - reach, comparison.gain + reach), obstacle=reason)
+
+
+def _sample_scores(group: ComparisonGroup, candidate: Candidate, metric: str) -> list[pd.DataFrame] | str:
+    """Each seed's scores by sample, or why there are none."""
+    name = MetricName.parse(metric)
+    no_mean = f"{metric} has no score for each sample"
+    if not name.split or name.variant:
+        return no_mean
+    sample_scores = group.task.sample_scores if group.task else mean_sample_scores
+
+    tables = []
+    for run, result in candidate.trial_result.runs:
+        file = run.predictions_file(name.split)
+        stored = stored_table(file)
+        if stored is None:
+            return f"{file} is missing or damaged"
+        scores = sample_scores(stored, name.metric)
+        if scores is None:
+            return no_mean if group.task else f"{no_mean} that can be read without the task's code"
+        if not adds_up(scores, result.metrics[metric]):
+            return f"the samples in {file} do not average to the run's {metric}"
+        tables.append(scores)
+    return tables

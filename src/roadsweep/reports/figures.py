@@ -40,6 +40,8 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Picture:
+    """A titled figure, which is drawn when it is written."""
+
     name: str  # of its files
     title: str
     draw: Callable[[Figure], object]  # is handed an empty figure, with the style in force
@@ -47,6 +49,7 @@ class Picture:
     height: float = 2.8  # inches
 
     def write(self, folder: Path) -> None:
+        """Store NAME.png and NAME.pdf."""
         with matplotlib.rc_context(_STYLE):
             figure = Figure((_WIDTH_INCHES, self.height), layout="constrained")
             self.draw(figure)
@@ -57,6 +60,7 @@ class Picture:
 
 
 def wrapped(label: str, width: int = 34) -> str:
+    """A label in at most three lines of `width` characters."""
     return fill(label, width, max_lines=3, placeholder="…")
 
 
@@ -66,7 +70,7 @@ def add_legend(figure: Figure, entries: dict[str, Artist]) -> None:
 
 
 def widen_to_log(axes: Axes) -> None:
-    """Use a logarithmic y axis if the values span so much that the good ones would be flattened."""
+    """Use a logarithmic y axis if the values span so much that the low ones would be flattened."""
     low, high = axes.dataLim.intervaly
     if 0 < 20 * low < high:
         axes.set_yscale("log")

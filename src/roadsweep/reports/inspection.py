@@ -25,12 +25,15 @@ _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 
 @dataclass(frozen=True)
 class DamageScan:
+    """What `scan_damage` found, by decoding `decoded` of the `images`."""
+
     faults: list[Fault]
     decoded: int
     images: int
 
     @property
     def extent(self) -> str:
+        """How thorough the scan was, in words."""
         if self.decoded == self.images:
             return f"All {self.images:,} images were decoded."
         return (
@@ -41,6 +44,8 @@ class DamageScan:
 
 @dataclass(frozen=True)
 class Inspection:
+    """What a task's `inspect` returns. `facts` and `warnings` are sentences, and `sections` end the page."""
+
     facts: list[str]
     warnings: list[str]
     listed_faults: Sequence[Fault]  # those that opening the data found
@@ -50,16 +55,18 @@ class Inspection:
 
     @property
     def faults(self) -> list[Fault]:
+        """Those listed and those that the scan found, each once."""
         return list(dict.fromkeys([*self.listed_faults, *self.scan.faults]))
 
     @property
     def summary(self) -> list[str]:
+        """The facts, and a line on damage."""
         damage = f"Damage: {counted(len(self.faults), 'fault') if self.faults else 'none found'}. {self.scan.extent}"
         return [*self.facts, damage]
 
 
 def write_inspection(path: Path, subtitle: str, inspection: Inspection, refusals: Sequence[str]) -> None:
-    """`refusals` are the reasons why training would stop."""
+    """Write the page at `path`. `refusals` are the reasons why training would stop."""
     verdict = "Training would refuse this data." if refusals else "Nothing was found that stops training."
     notes = [Note(text) for text in [*refusals, *inspection.warnings]]
     rows = [(str(fault.path), str(fault.line or ""), fault.problem) for fault in inspection.faults]
@@ -73,6 +80,7 @@ def write_inspection(path: Path, subtitle: str, inspection: Inspection, refusals
 
 
 def image_grid(figure: Figure, rows: int, columns: int) -> list[list[Axes]]:
+    """Panels without axes, by row and then by column."""
     grid = figure.subplots(rows, columns, squeeze=False)
     for axes in grid.flat:
         axes.set_axis_off()

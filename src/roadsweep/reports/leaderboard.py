@@ -1,42 +1,56 @@
-"""What every task shows: the leaderboard, the margins, learning curves, trade-offs, and trials that fell out."""
-
-from functools import partial
+"""The tables that every task gets: the leaderboard, comparisons, metrics, trade-offs, and trials that fell out."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from roadsweep.reports.candidates import Candidate
-from roadsweep.reports.comparisons import Comparison
-from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, widen_to_log
-from roadsweep.reports.groups import ComparisonGroup
+from roadsweep.reports.comparisons import Comparison, baseline_metric
+from roadsweep.reports.figures import COLOURS, GREY, PALE, Picture, add_legend
+from roadsweep.reports.groups import MODEL_METRICS, ComparisonGroup
 from roadsweep.reports.page import Block
 from roadsweep.reports.tables import Table
-from roadsweep.runs.files import read_table
-from roadsweep.task import constant_of, on_test
+from roadsweep.task import MetricName, constant_of, on_test
 
 _LEADERS_SHOWN = 17  # the constant and a 4 × 4 grid
-_FAINT_CURVES = 40
 
 
-def leaderboard_blocks(group: ComparisonGroup, margins: list[Comparison]) -> list[Block]:
-    if not group.complete:
-        return []
-    blocks: list[Block] = [_leaderboard(group)]
-    if margins:
-        caption = "Faint lines are other trials, pruned ones among them. A candidate has a line for each seed."
-        blocks += [_margins(margins), Picture("curves", "Learning curves", partial(_draw_curves, group), caption)]
-    return blocks + _pareto(group)
+def leaderboard_blocks(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Block]:
+    """Every complete candidate in order, and the winner against its rivals."""
+    blocks: list[Block] = [_leaderboard(group)] if group.complete else []
+    return blocks + ([_comparisons(group, comparisons)] if comparisons else [])
+
+
+def metrics_blocks(group: ComparisonGroup, only_logged: bool) -> list[Block]:
+    """The finalists' means: a table of the task's metrics, unless `only_logged`, and one of the logged metrics."""
+    candidates = group.finalists + group.retrained
+    names = dict.fromkeys(name for each in candidates for name in each.metrics)
+    logged = [name for name in names if name in group.logged]
+    scored = [name for name in names if name not in (*logged, *MODEL_METRICS) and not MetricName.parse(name).constant]
+
+    blocks: list[Block] = []
+    if scored and not only_logged:
+        caption = "Means over seeds. The best in each column is bold, perhaps only by chance."
+        blocks.append(_means(group, "metrics", "Metrics", candidates, scored, scored, caption))
+    if logged:
+        directed = {name for each in candidates for name in _with_direction(each)}
+        caption = (
+            "What the model's code logged at the epoch whose weights were kept, as means over seeds. "
+            "The best is bold where the setting minimize or maximize says which way is better."
+        )
+        ranked = [name for name in logged if name in directed]
+        blocks.append(_means(group, "logged", "Logged metrics", candidates, logged, ranked, caption))
+    return blocks
 
 
 def unfinished_blocks(candidates: list[Candidate]) -> list[Block]:
+    """The candidates that are not complete, with the failures first."""
     rows = [
         {
             "Candidate": each.label,
             "Status": each.status,
-            "Epochs": max((result.epochs for _, result in each.trial_result.runs), default=0),
+            "Epochs": max((result.epochs for result in each.results), default=0),
             "Cause": each.trial_result.cause,
         }
         for each in sorted(candidates, key=lambda each: each.status not in ("failed", "diverged"))
@@ -48,7 +62,51 @@ def unfinished_blocks(candidates: list[Candidate]) -> list[Block]:
 
 def pareto_front(costs: np.ndarray) -> np.ndarray:
     """For each row of (candidates, metrics), whether no other row is as low everywhere and lower somewhere."""
-    return np.array([not ((costs <= row).all(axis=1) & (costs < row).any(axis=1)).any() for row in costs])
+    dominated = [((costs <= row).all(axis=1) & (costs < row).any(axis=1)).any() for row in costs]
+    return ~np.array(dominated)
+
+
+def pareto_blocks(group: ComparisonGroup) -> list[Block]:
+    """The trade-offs, as a figure and a table, where there are several objectives or a limit."""
+    sweeps = [each.sweep for each in group.complete]
+    limits = {name: bound for sweep in sweeps for name, bound in sweep.limits.items()}
+    names = list(dict.fromkeys([*(name for sweep in sweeps for name in sweep.objectives), *limits]))
+    measured = [each for each in group.complete if all(name in each.metrics for name in names)]
+    if len(names) < 2 or not measured:
+        return []
+    values = np.array([[each.metrics[name] for name in names] for each in measured])
+    costs = values * [group.cost(name, 1) for name in names]
+    on_front = pareto_front(costs)
+
+    def draw(figure: Figure) -> None:
+        legend: dict[str, Artist] = {}
+        panels = figure.subplots(1, len(names) - 1, squeeze=False, sharey=True)[0]
+        for column, axes in enumerate(panels, 1):
+            points = values[:, [column, 0]]
+            (legend["Dominated"],) = axes.plot(*points[~on_front].T, "o", color=PALE)
+            front = points[on_front][np.argsort(costs[on_front, column])]
+            line = "o-" if len(names) == 2 else "o"  # with more, the front is a surface
+            (legend["Pareto front"],) = axes.plot(*front.T, line, color=COLOURS[0], drawstyle="steps-post")
+            if measured[0] in group.ranking[:1]:
+                (legend["Winner"],) = axes.plot(*points[0], "*", color=COLOURS[1], markersize=12)
+            for name, rule in ((names[column], axes.axvline), (names[0], axes.axhline)):
+                if name in limits:
+                    legend["Limit"] = rule(limits[name], color=GREY, linestyle="--")
+            axes.set(xlabel=group.with_unit(names[column]), ylabel=group.with_unit(names[0]))
+        add_legend(figure, legend)
+
+    rows = [
+        {"Candidate": each.label, **{name: each.metrics[name] for name in names}, **_searched(each)}
+        for each, kept in zip(measured, on_front, strict=True)
+        if kept
+    ]
+    best_first = pd.DataFrame(rows).sort_values(names[0], ascending=names[0] not in group.maximized)
+    directions = " and ".join(f"{group.direction(name)} {name}" for name in names)
+    caption = "No other candidate is as good in every objective and better in one."
+    return [
+        Picture("pareto", "Trade-offs", draw, f"Better means {directions}."),
+        Table("pareto_front", "Pareto front", best_first, caption, units=group.units(names)),
+    ]
 
 
 def _searched(candidate: Candidate) -> dict[str, object]:
@@ -56,9 +114,23 @@ def _searched(candidate: Candidate) -> dict[str, object]:
     return candidate.trial.params if candidate.sweep.kind == "gp" else {}
 
 
+def _with_direction(candidate: Candidate) -> list[str]:
+    """The metrics whose direction the user has given."""
+    return [*candidate.maximized, *candidate.result.config.get("minimize", ()), *candidate.sweep.objectives]
+
+
+def _constant_scores(candidates: list[Candidate], names: list[str]) -> dict[str, float]:
+    """The trivial baseline's score for those of the metrics that it has one for, from the first candidate with it."""
+    scores = {name: score for each in reversed(candidates) for name, score in each.metrics.items()}
+    return {name: scores[constant_of(name)] for name in names if constant_of(name) in scores}
+
+
 def _leaderboard(group: ComparisonGroup) -> Table:
-    objective, monitor = group.objective, group.result.monitor
-    others = [monitor, on_test(monitor), "model/parameters", "model/latency_ms"]
+    objective = group.objective
+    others = []
+    for name in filter(None, [group.metric, group.result.monitor, baseline_metric(group)]):
+        others += [name, on_test(name)]
+    others += [*MODEL_METRICS, *group.complete[0].sweep.limits]
     ranks = {candidate: rank for rank, candidate in enumerate(group.ranking, 1)}
     rows = [
         {
@@ -72,88 +144,58 @@ def _leaderboard(group: ComparisonGroup) -> Table:
         }
         for each in group.complete
     ]
-    scores = {name: score for each in reversed(group.complete) for name, score in each.metrics.items()}
-    constant = {"Candidate": "Constant"} | {name: scores.get(constant_of(name)) for name in (objective, *others)}
-    frame = pd.DataFrame([constant, *rows], columns=list({key: 0 for row in rows for key in row}))
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    winner_row = 0
+    if constant := _constant_scores(group.complete, [objective, *others]):
+        rows.insert(0, {"Candidate": "Constant", **constant})
+        winner_row = 1
+    frame = pd.DataFrame(rows, columns=columns).dropna(axis=1, how="all")
     caption = (
-        f"Ranked by {objective} alone, as the mean over seeds; SD is its standard deviation across them. "
-        "A row without a rank is a reference, or breaks a limit."
+        f"Ranked by {objective} alone, where {group.direction(objective)} is better, as the mean over seeds; "
+        "SD is its standard deviation across them. A row without a rank is a reference, or breaks a limit."
     )
-    bold = [(1, "Candidate"), (1, objective)] if ranks else []
-    return Table("leaderboard", "Leaderboard", frame.dropna(axis=1, how="all"), caption, bold, _LEADERS_SHOWN)
+    bold = [(winner_row, "Candidate"), (winner_row, objective)] if ranks else []
+    return Table("leaderboard", "Leaderboard", frame, caption, bold, _LEADERS_SHOWN, group.units([objective, *others]))
 
 
-def _margins(margins: list[Comparison]) -> Table:
-    rows = [
-        {
-            "Against": margin.rival,
-            "Metric": margin.metric + (", retrained" if margin.retrained else ""),
-            "Winner": margin.ours,
-            "Rival": margin.theirs,
-            "Gain": margin.theirs - margin.ours,
-            **dict(zip(("From", "To"), margin.interval or (), strict=False)),
-            "Finding": margin.finding,
+def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table:
+    rows = []
+    for each in comparisons:
+        row = {
+            "Against": each.rival,
+            "Metric": group.with_unit(each.metric) + (", retrained" if each.retrained else ""),
+            "Winner": each.ours,
+            "Rival": each.theirs,
+            "Gain": each.gain,
         }
-        for margin in margins
-    ]
+        low, high = each.interval or (None, None)
+        finding = each.finding + (", by seeds alone" if each.seeds_alone else "")
+        rows.append(row | {"From": low, "To": high, "Finding": finding})
     caption = (
-        "The interval joins two kinds of noise: a paired bootstrap of whole blocks of neighbouring frames, "
-        "and the spread across seeds."
+        "A positive gain favours the winner. Its interval joins two kinds of noise: the spread across seeds, "
+        "and a paired bootstrap of whole blocks of neighbouring samples."
     )
-    return Table("margins", "The winner's margins", pd.DataFrame(rows), caption)
+    if any(each.seeds_alone for each in comparisons):
+        caption += " One by seeds alone lacks the second, so it is too narrow."
+    # Users' documents include this table by its file name.
+    return Table("margins", "The winner against its rivals", pd.DataFrame(rows).dropna(axis=1, how="all"), caption)
 
 
-def _draw_curves(group: ComparisonGroup, figure: Figure) -> None:
-    axes, monitor, finalists = figure.subplots(), group.result.monitor, group.finalists
-    rest = [each for each in group.candidates if each not in finalists]
-    colours = dict.fromkeys(rest[:: len(rest) // _FAINT_CURVES + 1], PALE) | dict(zip(finalists, COLOURS, strict=False))
-    lines = {}
-    for each, colour in colours.items():
-        for run in each.runs:
-            if run.curves_file.exists():
-                curve = read_table(run.curves_file)
-                (lines[each],) = axes.plot(curve["epoch"], curve[monitor], ".-", color=colour, linewidth=1)
-    legend: dict[str, Artist] = {each.label: lines[each] for each in finalists if each in lines}
-    legend["Constant"] = axes.axhline(finalists[0].metrics[constant_of(monitor)], color=INK, ls="--", linewidth=0.8)
-    axes.set(xlabel="epoch", ylabel=monitor)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    widen_to_log(axes)
-    add_legend(figure, legend)
-
-
-def _pareto(group: ComparisonGroup) -> list[Block]:
-    sweeps = [each.sweep for each in group.complete]
-    limits = {name: bound for sweep in sweeps for name, bound in sweep.limits.items()}
-    names = list(dict.fromkeys([*(name for sweep in sweeps for name in sweep.objectives), *limits]))
-    measured = [each for each in group.complete if all(name in each.metrics for name in names)]
-    if len(names) < 2 or not measured:
-        return []
-    costs = np.array([[each.metrics[name] for name in names] for each in measured])
-    on_front = pareto_front(costs)
-
-    def draw(figure: Figure) -> None:
-        legend: dict[str, Artist] = {}
-        for column, axes in enumerate(figure.subplots(1, len(names) - 1, squeeze=False, sharey=True)[0], 1):
-            points = costs[:, [column, 0]]
-            (legend["Dominated"],) = axes.plot(*points[~on_front].T, "o", color=PALE)
-            front = np.array(sorted(points[on_front].tolist()))
-            line = "o-" if len(names) == 2 else "o"  # with more, the front is a surface
-            (legend["Pareto front"],) = axes.plot(*front.T, line, color=COLOURS[0], drawstyle="steps-post")
-            if measured[0] in group.ranking:
-                (legend["Winner"],) = axes.plot(*points[0], "*", color=COLOURS[1], markersize=12)
-            for name, rule in ((names[column], axes.axvline), (names[0], axes.axhline)):
-                if name in limits:
-                    legend["Limit"] = rule(limits[name], color=GREY, linestyle="--")
-            axes.set(xlabel=names[column], ylabel=names[0])
-        add_legend(figure, legend)
-
-    rows = [
-        {"Candidate": each.label, **{name: each.metrics[name] for name in names}, **_searched(each)}
-        for each, kept in zip(measured, on_front, strict=True)
-        if kept
-    ]
-    caption = "No other candidate is as good in every objective and better in one."
-    return [
-        Picture("pareto", "Trade-offs", draw, "Lower is better on both axes."),
-        Table("pareto_front", "Pareto front", pd.DataFrame(rows).sort_values(names[0]), caption),
-    ]
+def _means(
+    group: ComparisonGroup,
+    name: str,
+    title: str,
+    candidates: list[Candidate],
+    metrics: list[str],
+    directed: list[str],
+    caption: str,
+) -> Table:
+    """A row for each candidate, and one for the constant. The best of each `directed` metric is bold."""
+    rows = [{"Candidate": each.label} | {metric: each.metrics.get(metric) for metric in metrics} for each in candidates]
+    if constant := _constant_scores(candidates, metrics):
+        rows.append({"Candidate": "Constant", **constant})
+    frame = pd.DataFrame(rows)
+    bold = [(int((frame[metric] * group.cost(metric, 1)).argmin()), metric) for metric in directed]
+    if higher := [metric for metric in directed if metric in group.maximized]:
+        caption += f" Higher is better for {', '.join(higher)}."
+    return Table(name, title, frame, caption, bold if len(rows) > 1 else (), units=group.units(metrics))

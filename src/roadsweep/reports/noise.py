@@ -1,4 +1,4 @@
-"""Whether a gain exceeds the noise, which has two sources: the frames that were scored, and the seeds."""
+"""Whether a gain exceeds the noise, which has two sources: the samples that were scored, and the seeds."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 LEVEL = 0.05  # how often two equal models may be called different
 FEWEST_BLOCKS = 4
 
-_MOST_BLOCKS = 20  # more would buy little power, and driving has slow drifts that a short series hides
+_MOST_BLOCKS = 20  # more would buy little power, and recordings have slow drifts that a short series hides
 _CORRELATION_TIMES_A_BLOCK = 10
 _RESAMPLES = 2000
 
@@ -33,10 +33,11 @@ def gain_interval(
     clips: NDArray[np.intp] | None = None,
     level: float = LEVEL,
 ) -> tuple[float, float]:
-    """A confidence interval for how much lower our mean error is than theirs.
+    """A confidence interval for how much lower our mean cost is than theirs.
 
-    Errors are (seeds, samples) in time order, on the same samples. One row means a predictor with no seed, such as
-    the constant. `clips` numbers each sample's clip from 0; given enough of them, they are the blocks.
+    Costs, of which less is better, are (seeds, samples) in time order, on the same samples. One row means a
+    predictor with no seed, such as the constant. `clips` numbers each sample's clip from 0; given enough of them,
+    they are the blocks that are resampled.
     """
     gains = theirs.mean(axis=0) - ours.mean(axis=0)
     blocks = clips if clips is not None and clips.max() + 1 >= FEWEST_BLOCKS else time_blocks(gains)
@@ -48,11 +49,12 @@ def gain_interval(
     reach = stdtrit(worth - 1, 1 - level / 2) * np.sqrt(resampled.var() * worth / (worth - 1))
 
     # Each source gets its own t. One t for their sum errs too often when a few seeds agree by luck.
-    reach = np.hypot(reach, _seed_reach([side.mean(axis=1) for side in (ours, theirs) if len(side) > 1], level))
-    return float(gains.mean() - reach), float(min(gains.mean() + reach, theirs.mean()))  # no error is below zero
+    seed_means = [side.mean(axis=1) for side in (ours, theirs) if len(side) > 1]
+    reach = np.hypot(reach, seed_reach(seed_means, level))
+    return float(gains.mean() - reach), float(gains.mean() + reach)
 
 
-def _seed_reach(scores: list[NDArray[np.float64]], level: float) -> float:
+def seed_reach(scores: list[NDArray[np.float64]], level: float) -> float:
     """Half of Welch's interval, from each side's score for each seed."""
     variances = np.array([side.var(ddof=1) / len(side) for side in scores])
     if not variances.any():

@@ -33,12 +33,16 @@ Block = str | Command | Note | Table | Picture  # a str is a paragraph
 
 @dataclass(frozen=True)
 class Section:
+    """Blocks under a heading. One without blocks is not shown."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Page:
+    """A written page, with what it shows."""
+
     path: Path
     tables: list[Table]
     pictures: dict[Path, Picture]  # by PNG file

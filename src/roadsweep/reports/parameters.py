@@ -28,14 +28,14 @@ class _Scale:
 
 
 def parameter_blocks(sweep: Sweep, trials: list[Candidate]) -> list[Block]:
-    """`trials` are those that may win, best first."""
+    """Importance and parallel coordinates. `trials` are those that may win, best first."""
     objective = sweep.objectives[0]
     scores = np.array([each.metrics[objective] for each in trials])
     scales = {key: _scale(trials, key, expression) for key, expression in sweep.space.items()}
     blocks: list[Block] = []
-    if len(trials) >= _FEWEST_FOR_IMPORTANCE and scores[0] < scores[-1]:
-        blocks.append(_importance(scales, scores))
-    with_score = scales | {objective: _continuous(scores, log=bool(scores[0] > 0))}
+    if len(trials) >= _FEWEST_FOR_IMPORTANCE and scores[0] != scores[-1]:
+        blocks.append(_importance(scales, [sweep.cost(objective, score) for score in scores]))
+    with_score = scales | {objective: _continuous(scores, log=bool(scores.min() > 0))}
     caption = "A line for each complete trial: the darker, the better. The winner is orange."
     return [*blocks, Picture("parallel", "Parallel coordinates", partial(_draw_parallel, with_score), caption, 3.2)]
 
@@ -49,19 +49,39 @@ def _scale(trials: list[Candidate], key: str, expression: str) -> _Scale:
     values = [each.trial.params.get(key, "unused") for each in trials]  # a condition may switch it off
     if "interval(" in expression and "unused" not in values:
         return _continuous(np.array(values, float), log="log" in expression)
-    in_order = sorted(values, key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value)))
+    numbers = sorted(value for value in values if isinstance(value, int | float))
+    in_order = [*numbers, *sorted((value for value in values if value not in numbers), key=str)]
     names = list(dict.fromkeys(map(as_text, in_order)))
     places = {name: rank / max(len(names) - 1, 1) for rank, name in enumerate(names)}
     ticks = {places[name]: name for name in names[:: len(names) // 12 + 1]}
     return _Scale(np.array([places[as_text(value)] for value in values]), ticks, False)
 
 
-def _importance(scales: dict[str, _Scale], scores: np.ndarray) -> Picture:
-    from roadsweep.reports.importance import importances  # only searches pay for importing Optuna
+def _shares(scales: dict[str, _Scale], costs: list[float], good: float) -> dict[str, float]:
+    """Each parameter's share of 1, largest first, in reaching the lowest `good` of the costs (PED-ANOVA)."""
+    import optuna  # only searches pay for it
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-    good = max(0.1, _FEWEST_GOOD_TRIALS / len(scores))
-    continuous = {key for key, scale in scales.items() if scale.continuous}
-    shares = importances({key: scale.places for key, scale in scales.items()}, continuous, scores, good)
+    distributions: dict[str, BaseDistribution] = {
+        key: FloatDistribution(0, 1) if scale.continuous else CategoricalDistribution(np.unique(scale.places).tolist())
+        for key, scale in scales.items()
+    }
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)  # it announces each new study
+    try:
+        study = optuna.create_study()
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    for index, cost in enumerate(costs):
+        params = {key: float(scale.places[index]) for key, scale in scales.items()}
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=cost))
+    evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=good)
+    return optuna.importance.get_param_importances(study, evaluator=evaluator)
+
+
+def _importance(scales: dict[str, _Scale], costs: list[float]) -> Picture:
+    good = max(0.1, _FEWEST_GOOD_TRIALS / len(costs))
+    shares = _shares(scales, costs, good)
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
@@ -70,7 +90,7 @@ def _importance(scales: dict[str, _Scale], scores: np.ndarray) -> Picture:
         axes.set(xlabel="share of importance")
 
     caption = (
-        f"How far each parameter's values in the best {good:.0%} of {len(scores)} trials differ from its values "
+        f"How far each parameter's values in the best {good:.0%} of {len(costs)} trials differ from its values "
         "in all of them (PED-ANOVA). It is a rough guide when trials are few."
     )
     return Picture("importance", "Parameter importance", draw, caption, 0.8 + 0.22 * len(shares))
@@ -80,8 +100,10 @@ def _draw_parallel(scales: dict[str, _Scale], figure: Figure) -> None:
     axes = figure.subplots()
     places = np.stack([scale.places for scale in scales.values()], axis=1)[::-1]  # the best is drawn last
     lines = [list(enumerate(row)) for row in places]
-    axes.add_collection(LineCollection(lines, array=np.arange(len(lines)) ** 3, cmap="Blues", linewidth=0.8, alpha=0.7))
-    axes.collections[0].set_clim(-0.25 * len(lines) ** 3, len(lines) ** 3)  # keeps the worst from turning white
+    darkness = (np.arange(len(lines)) / len(lines)) ** 3  # so that only the best few are dark
+    collection = LineCollection(lines, array=darkness, cmap="Blues", linewidth=0.8, alpha=0.7)
+    collection.set_clim(-0.25, 1)  # keeps the worst from turning white
+    axes.add_collection(collection)
     axes.plot(places[-1], color=COLOURS[1], linewidth=2)
     for column, scale in enumerate(scales.values()):
         axes.plot([column, column], [0, 1], color=GREY, linewidth=0.8)

@@ -1,8 +1,9 @@
-"""The sweeps and loose runs in the given folders, read as candidates."""
+"""The sweeps and loose runs in the given folders: as candidates for a report, or as one table of runs."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,23 @@ import pandas as pd
 
 from roadsweep.errors import FolderError
 from roadsweep.reports.candidates import Candidate, describe, grouped, recipe_of
+from roadsweep.reports.labels import Settings, code_versions, distinguishing_settings, typed_settings, with_short_paths
+from roadsweep.reports.tables import counted
 from roadsweep.runs.ranking import comparability_keys, ranked, trial_result
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
+from roadsweep.task import MetricName
 
-_AS_TYPED = {"model_name": "model", "experiment_name": "experiment"}
+_FIRST_COLUMNS = {
+    "name": "str",
+    "sweep": "str",
+    "study": "str",
+    "trial": "Int64",
+    "role": "str",
+    "status": "str",
+    "seed": "int64",
+}
+_LAST_COLUMNS = {"epochs": "int64", "seconds": "float64", "cause": "str", "path": "str"}
 
 
 @dataclass(frozen=True)
@@ -24,23 +37,55 @@ class Source:
     name: str
     sweep: Sweep
     candidates: list[Candidate]
+    notes: list[str] = field(default_factory=list)  # what is in the folders and counts for nothing
 
     def ranking(self) -> list[Candidate]:
         """Those that may win, best first."""
-        owner = {id(candidate.trial_result): candidate for candidate in self.candidates}
-        return [owner[id(standing)] for standing in ranked(self.sweep, [each.trial_result for each in self.candidates])]
+        owners = {id(candidate.trial_result): candidate for candidate in self.candidates}
+        leaders = ranked(self.sweep, [candidate.trial_result for candidate in self.candidates])
+        return [owners[id(leader)] for leader in leaders]
+
+
+@dataclass(frozen=True)
+class _LooseRun:
+    """A run that belongs to none of the sweeps."""
+
+    folder: RunFolder
+    result: RunResult
+    place: str  # its folder, without those that all the runs share
+    params: Settings  # what tells it from the other loose runs
 
 
 def read_sources(folders: list[Path]) -> list[Source]:
-    found = list(dict.fromkeys(stored for folder in folders for stored in _find(folder)))
-    sweeps = [(folder, folder.read()) for folder in found if isinstance(folder, SweepFolder)]
-    in_sweeps = {run for folder, sweep in sweeps for trial in sweep.trials for run in folder.runs_of(trial)}
-    loose = [(run, run.read()) for run in found if isinstance(run, RunFolder) and run not in in_sweeps]
-    by_data = grouped(loose, lambda pair: comparability_keys([pair[1]], "test")[0])
+    """Each sweep in these folders, then the complete loose runs that compare with each other, then the rest."""
+    sweeps, loose = _read(folders)
     several = len(sweeps) + bool(loose) > 1
-    root = Path(os.path.commonpath([stored.path.parent for stored in found]))
-    sources = [_sweep_source(folder, sweep, folder.path.relative_to(root), several) for folder, sweep in sweeps]
-    return sources + list(map(_loose_source, by_data))
+    sources = [_sweep_source(name, folder, sweep, several) for name, folder, sweep in sweeps]
+
+    complete = [run for run in loose if run.result.status == "complete"]
+    keys = comparability_keys([run.result for run in complete], "test")
+    rivalry: dict[RunFolder, Hashable] = {
+        run.folder: (key, run.result.monitor, run.result.monitor in run.result.maximized)
+        for run, key in zip(complete, keys, strict=True)
+    }
+    sources += map(_complete_source, grouped(complete, lambda run: rivalry[run.folder]))
+    if incomplete := [run for run in loose if run.result.status != "complete"]:
+        sources.append(_incomplete_source(incomplete))
+    return sources
+
+
+def _read(folders: list[Path]) -> tuple[list[tuple[str, SweepFolder, Sweep]], list[_LooseRun]]:
+    """The sweeps with their names, and the loose runs."""
+    found = list(dict.fromkeys(stored for folder in folders for stored in _find(folder)))
+    root = os.path.commonpath([stored.path.parent for stored in found])
+    places = {stored: str(stored.path.relative_to(root)) for stored in found}
+    sweeps = [(places[folder], folder, folder.read()) for folder in found if isinstance(folder, SweepFolder)]
+
+    in_sweeps = {run for _, folder, sweep in sweeps for trial in sweep.trials for run in folder.runs_of(trial)}
+    runs = [run for run in found if isinstance(run, RunFolder) and run not in in_sweeps]
+    results = [run.read() for run in runs]
+    described = zip(runs, results, distinguishing_settings(results), code_versions(results), strict=True)
+    return sweeps, [_LooseRun(run, result, places[run], settings | code) for run, result, settings, code in described]
 
 
 def _find(folder: Path) -> list[SweepFolder | RunFolder]:
@@ -57,54 +102,123 @@ def _find(folder: Path) -> list[SweepFolder | RunFolder]:
     raise FolderError(f"{folder} holds no run and no sweep. Give a folder such as one under outputs/ or multirun/.")
 
 
-def _sweep_source(folder: SweepFolder, sweep: Sweep, name: Path, among_others: bool) -> Source:
-    def label(trial: Trial) -> str:
+def _sweep_source(name: str, folder: SweepFolder, sweep: Sweep, among_others: bool) -> Source:
+    candidates = []
+    for trial, params in zip(sweep.trials, with_short_paths([each.params for each in sweep.trials]), strict=True):
         if sweep.kind == "grid":
-            words = describe(trial.params)
+            words = describe(params)
         elif trial.role == "trial":
             words = trial.label if len(sweep.studies) > 1 else f"trial {trial.number}"
         else:
             words = "winner, retrained" if trial.role == "retrained" else "untuned"
-        return f"{name}: {words}" if words and among_others else words or str(name)
+        label = f"{name}: {words}" if words and among_others else words or name
+        candidates.append(Candidate(label, trial_result(folder, trial), sweep, folder.path))
+    return Source(name, sweep, candidates)
 
-    candidates = [Candidate(label(trial), trial_result(folder, trial), sweep, folder.path) for trial in sweep.trials]
-    return Source(str(name), sweep, candidates)
 
-
-def _loose_source(runs: list[tuple[RunFolder, RunResult]]) -> Source:
+def _complete_source(runs: list[_LooseRun]) -> Source:
     """Runs that differ only in seed become one trial, whose parameters are the settings that tell it apart."""
-    recipes = {run: recipe_of(result.config) for run, result in runs}
-    sweep = Sweep("runs", "grid", overrides=[], seeds=[], objectives=[runs[0][1].monitor])
+
+    def identity(run: _LooseRun) -> str:
+        return repr([sorted(recipe_of(run.result.config).items()), sorted(run.result.code.items())])
+
+    trials, repeats = [], []
+    for same in grouped(runs, identity):
+        # A seed that was run twice is no second sample. The last run counts, unless an earlier one measured more.
+        seeds = grouped(same, lambda run: run.result.seed)
+        kept = [max(reversed(twins), key=lambda run: len(run.result.metrics)) for twins in seeds]
+        repeats += [run.place for run in same if run not in kept]
+        trials.append(kept)
+
+    # Runs of other data are in another group, so what tells these from them would only lengthen the labels.
+    firsts = [seeds[0] for seeds in trials]
+    params = with_short_paths(distinguishing_settings([run.result for run in firsts]))
+    labels = []
+    for seeds, settings in zip(trials, params, strict=True):
+        first = seeds[0]
+        code = {"code": first.params["code"]} if "code" in first.params else {}
+        name = first.result.name if len(seeds) == 1 else first.result.config["model_name"]
+        labels.append(describe(settings | code) or name or first.result.name)
+    uses = Counter(labels)
+    labels = [
+        label if uses[label] == 1 else f"{label} ({run.place})" for label, run in zip(labels, firsts, strict=True)
+    ]
+
+    source = _loose_source(trials, labels)
+    if not repeats:
+        return source
+    return replace(source, notes=[f"Left out, since another run has the same config and seed: {', '.join(repeats)}."])
+
+
+def _incomplete_source(runs: list[_LooseRun]) -> Source:
+    """Each stands alone. As a seed of a trial, it would take that trial's complete runs out of the ranking."""
+    params = with_short_paths([run.params for run in runs])
+    labels = [
+        f"{describe(settings)} ({run.place})" if settings else run.place
+        for run, settings in zip(runs, params, strict=True)
+    ]
+    note = f"{counted(len(runs), 'run')} did not complete, and the verdict is without that. The last table says why."
+    return replace(_loose_source([[run] for run in runs], labels), notes=[note])
+
+
+def _loose_source(trials: list[list[_LooseRun]], labels: list[str]) -> Source:
+    first = trials[0][0].result
+    maximized = [first.monitor] if first.monitor in first.maximized else []
+    sweep = Sweep("runs", "grid", overrides=[], seeds=[], objectives=[first.monitor], maximized=maximized)
     candidates = []
-    for same in grouped(runs, lambda pair: (str(sorted(recipes[pair[0]].items())), pair[1].finished)):
-        run, result = same[0]
-        params = _peculiar(recipes[run], list(recipes.values()))
-        one_a_seed = {result.seed: str(run.path) for run, result in same}  # a seed run twice is not a repeat
-        trial = Trial(len(sweep.trials), params, list(one_a_seed.values()))
+    for number, (seeds, label) in enumerate(zip(trials, labels, strict=True)):
+        trial = Trial(number, seeds[0].params, [str(run.folder.path) for run in seeds])
         sweep.trials.append(trial)
-        label = describe(params) or (result.name if len(same) == 1 else result.config["model_name"])
         candidates.append(Candidate(label, trial_result(SweepFolder(Path()), trial), sweep, None))
     return Source(sweep.name, sweep, candidates)
 
 
-def _peculiar(own: dict[str, Any], recipes: list[dict[str, Any]]) -> dict[str, Any]:
-    """The settings in which a recipe differs from others. A model's own are held only against the same model's."""
-    kin = [other for other in recipes if other["model_name"] == own["model_name"]]
-    return {
-        _AS_TYPED.get(key, key): value
-        for key, value in own.items()
-        if any(other.get(key) != value for other in (kin if key.startswith("model.") else recipes))
-    }
-
-
 def runs_table(folders: list[Path]) -> pd.DataFrame:
-    """A row for each run that has started, in these folders."""
-    rows = {}
-    for source in read_sources(folders):
-        for candidate in source.candidates:
-            trial = candidate.trial
-            for run, result in candidate.trial_result.runs:
-                place = {"name": result.name, "trial": trial.number, "role": trial.role, "status": result.status}
-                cost = {"epochs": result.epochs, "seconds": result.seconds, "path": str(run.path)}
-                rows[run] = place | {"seed": result.seed} | trial.params | result.metrics | cost
-    return pd.DataFrame(rows.values())
+    """A row for each run that has started, in these folders.
+
+    The columns are `name`, `sweep` (if the runs are not all of one), `study` (for searches), `trial`, `role`,
+    `status`, `seed`, the swept or distinguishing settings, every metric, `epochs`, `seconds`, `cause` and `path`.
+    A loose run has no trial and no role. A run that several studies share is listed under the first.
+    """
+    if not folders:
+        raise FolderError("Give the folders of the runs or sweeps to list.")
+    sweeps, loose = _read(folders)
+    entries: dict[RunFolder, tuple[RunResult, dict[str, Any], Settings]] = {}
+    for name, folder, sweep in sweeps:
+        for trial in sorted(sweep.trials, key=lambda trial: trial.role != "trial"):
+            place = {"sweep": name, "study": trial.study, "trial": trial.number, "role": trial.role}
+            # A condition may have switched a searched setting off, so its value in the config means nothing.
+            params = (dict.fromkeys(sweep.space) if trial.role != "default" else {}) | trial.params
+            for run in folder.runs_of(trial):
+                if run not in entries and run.exists():
+                    entries[run] = (run.read(), place, params)
+    several_roots = len({run.result.config["data"].get("root") for run in loose}) > 1
+    for each in loose:
+        root = {"data.root": each.result.config["data"].get("root")} if several_roots else {}
+        entries[each.folder] = (each.result, {}, each.params | root)
+
+    fixed = _FIRST_COLUMNS | _LAST_COLUMNS
+    keys = list(dict.fromkeys(key for _, _, params in entries.values() for key in params if key not in fixed))
+    names = dict.fromkeys(name for result, _, _ in entries.values() for name in result.metrics)
+    # A logged metric may have any name, even that of another column.
+    columns = {name: f"logged/{name}" if name in fixed or name in keys else name for name in names}
+    rows = []
+    for run, (result, place, params) in entries.items():
+        row = typed_settings(result) | params | {columns[name]: value for name, value in result.metrics.items()}
+        row |= {"name": result.name, "status": result.status, "seed": result.seed, "epochs": result.epochs}
+        rows.append(row | place | {"seconds": result.seconds, "cause": result.cause, "path": str(run.path)})
+
+    metrics = [columns[name] for name in sorted(names, key=_metric_order)]
+    table = pd.DataFrame(rows, columns=[*_FIRST_COLUMNS, *keys, *metrics, *_LAST_COLUMNS])
+    table = table.astype(fixed | dict.fromkeys(metrics, "float64"))
+    if len(sweeps) + bool(loose) == 1 or not sweeps:
+        del table["sweep"]
+    if table["study"].isna().all():
+        del table["study"]
+    return table
+
+
+def _metric_order(name: str) -> tuple[bool, int]:
+    """Validation, test, training and the rest; and then the same for the trivial baseline."""
+    parsed = MetricName.parse(name)
+    return parsed.constant, ("val", "test", "train", "").index(parsed.split)

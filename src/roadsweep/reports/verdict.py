@@ -1,53 +1,98 @@
-"""The answer in plain words, with what a reader must know before trusting it."""
+"""The answer in plain words, what a reader must know before trusting it, and the command that would firm it up."""
 
+import shlex
 from collections import Counter
 
+from hydra.core.override_parser.types import Quote, QuotedString
+
 from roadsweep.reports.candidates import Candidate, describe
-from roadsweep.reports.comparisons import ONE_SEED, Comparison
+from roadsweep.reports.comparisons import ONE_SEED, Comparison, baseline_metric
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.noise import LEVEL
 from roadsweep.reports.page import Block, Command, Note
-from roadsweep.reports.repeat import repeat_command
 from roadsweep.reports.tables import as_text, counted
+from roadsweep.runs.code import edited_modules
+from roadsweep.runs.settings import escaped
 
 _WARNINGS_SHOWN = 4
+_SEEDS = 5  # that the command for more seeds asks for
 
 
-def verdict_of(group: ComparisonGroup, margins: list[Comparison]) -> list[Block]:
+def verdict_of(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Block]:
+    """Who won, by how much, and whether that exceeds the noise; then the caveats."""
     if not group.ranking:
         return [_why_no_winner(group), *_caveats(group)]
     winner = group.ranking[0]
     blocks: list[Block] = [_winner(group)]
     if winner.sweep.kind == "gp":
         blocks.append(f"It has {describe(winner.trial.params)}.")
-    blocks += map(_margin, margins)
-    if lone := next((margin.parties for margin in margins if margin.obstacle == ONE_SEED), None):
-        blocks += ["This command would tell, by training with more seeds:", Command(repeat_command(lone))]
+    blocks += [_comparison(each, group.unit(each.metric)) for each in comparisons]
+    if with_one_seed := [each for each in comparisons if each.obstacle == ONE_SEED]:
+        blocks += _more_seeds(with_one_seed[0].parties)
+    if baseline_metric(group) != group.metric:
+        blocks.append(Note(f"The trivial baseline has no {group.metric}, so the two cannot be compared on that."))
     if not group.default and len(group.candidates) > 1:
         blocks.append(Note("No complete candidate is known to be the default config."))
-    if any(margin.metric.startswith("val/") for margin in margins):
-        blocks.append(Note(_selection(margins)))
+    if on_validation := [each for each in comparisons if not each.tested]:
+        blocks.append(Note(_selection(on_validation)))
     return blocks + _caveats(group)
 
 
 def progress(candidates: list[Candidate]) -> str:
+    """Such as `12 complete, 3 pruned`."""
     statuses = Counter(candidate.status for candidate in candidates)
     return ", ".join(f"{number} {status}" for status, number in statuses.most_common()) or "none started"
 
 
+def repeat_command(candidates: list[Candidate]) -> str:
+    """A shell command that trains the winner and any rival with more seeds, and then reports on them."""
+    winner = candidates[0]
+    first = winner.result.seed
+    in_one_grid = winner.sweep.kind == "grid" and all(each.sweep is winner.sweep for each in candidates)
+    if winner.folder and in_one_grid and len(winner.runs) == 1:  # a grid can grow
+        seeds = ",".join(map(str, range(first, first + _SEEDS)))
+        return shlex.join(["roadsweep", "resume", str(winner.folder), f"seed={seeds}"])
+
+    home = winner.folder or winner.runs[0].path
+    out = home.with_name(f"{home.name}-seeds")
+    new_seeds = range(first + 1, first + 1 + _SEEDS)  # the one that won may have been lucky
+    lines = [f"for seed in {' '.join(map(str, new_seeds))}; do"]
+    for each, role in zip(candidates, ("winner", "rival"), strict=False):
+        # Hydra fills in the seed, and must leave any ${ in the folder's own name alone.
+        run_dir = QuotedString(escaped(str(out / role)) + "-${seed}", Quote.double).with_quotes()
+        train = ["roadsweep", "train", "--config-path", str(each.runs[0].path), "--config-name", "config"]
+        lines.append(f"  {shlex.join([*train, f'hydra.run.dir={run_dir}', 'test=true'])} seed=$seed")
+    return "\n".join([*lines, f"done; {shlex.join(['roadsweep', 'report', str(out)])}"])
+
+
+def _more_seeds(parties: list[Candidate]) -> list[Block]:
+    if edited_modules(parties[0].result.code, parties[-1].result.code):  # one command would train both with today's
+        return ["Training each version of the code with more seeds would tell."]
+    return ["This command would tell, by training with more seeds:", Command(repeat_command(parties))]
+
+
 def _why_no_winner(group: ComparisonGroup) -> str:
     if not group.candidates:
-        return "There is no winner: winners are chosen on validation frames, and these runs were trained on them."
-    if group.complete:
-        return f"There is no winner: no complete trial may win{_limits(group.complete[0])}."
-    return "There is no winner: no trial is complete."
+        return "There is no winner: winners are chosen on validation samples, and these runs were trained on them."
+    if not group.complete:
+        return "There is no winner: no trial is complete."
+    if not any(group.objective in each.metrics for each in group.complete):
+        return f"There is no winner: no complete trial has a {group.objective}."
+    return f"There is no winner: no complete trial may win{_limits(group.complete[0])}."
 
 
 def _winner(group: ComparisonGroup) -> str:
     winner, objective = group.ranking[0], group.objective
+    spread = winner.spread(objective)
     score = f"{objective} {as_text(winner.metrics[objective])}"
-    if (spread := winner.spread(objective)) is not None:
-        score += f" ± {spread:.2g} over {len(winner.runs)} seeds"
+    if spread is not None:
+        score += f" ± {spread:.2g}"
+    score = f"{score} {group.unit(objective)}".rstrip()
+    if spread is not None:
+        score += f" over {len(winner.runs)} seeds"
+    if objective in group.maximized:
+        score += " (higher is better)"
+
     if len(group.candidates) == 1:
         return f"The only candidate is {winner.label}, with {score}."
     field = counted(sum(each.trial.role == "trial" for each in group.candidates), "candidate")
@@ -56,37 +101,48 @@ def _winner(group: ComparisonGroup) -> str:
 
 
 def _limits(candidate: Candidate) -> str:
-    limits = " and ".join(f"{name} ≤ {bound:g}" for name, bound in candidate.sweep.limits.items())
-    return f" (limited to {limits})" if limits else ""
+    sweep = candidate.sweep
+    limits = [f"{name} {'≥' if name in sweep.maximized else '≤'} {bound:g}" for name, bound in sweep.limits.items()]
+    return f" (limited to {' and '.join(limits)})" if limits else ""
 
 
-def _margin(margin: Comparison) -> str:
-    def share(gain: float) -> str:
-        return f"{gain / margin.theirs:.1%}" if margin.theirs else as_text(gain)
+def _comparison(comparison: Comparison, unit: str) -> str:
+    ours, theirs = comparison.ours, comparison.theirs
 
-    gain = margin.theirs - margin.ours
-    relation = f"{share(abs(gain))} {'lower' if gain > 0 else 'higher'}" if gain else "the same"
-    words = (
-        f"Against {margin.rival}, its {margin.metric}{' after retraining' if margin.retrained else ''} is {relation}: "
-        f"{as_text(margin.ours)} against {as_text(margin.theirs)}."
-    )
-    if margin.interval is None:
-        return f"{words} This report cannot tell whether that exceeds the noise: {margin.obstacle}."
+    def amount(value: float) -> str:
+        return f"{as_text(value)} {unit}".rstrip()
+
+    def size(difference: float) -> str:
+        """A share of the rival's score, unless a score of zero or below makes that meaningless."""
+        return f"{difference / theirs:.1%}" if theirs > 0 and ours >= 0 else amount(difference)
+
+    relation = "the same"
+    if ours != theirs:
+        relation = f"{size(abs(ours - theirs))} {'higher' if ours > theirs else 'lower'}"
+    metric = comparison.metric + (" after retraining" if comparison.retrained else "")
+    words = f"Against {comparison.rival}, its {metric} is {relation}: {as_text(ours)} against {amount(theirs)}."
+    if comparison.interval is None:
+        return f"{words} This report cannot tell whether that exceeds the noise: {comparison.obstacle}."
+
+    noise = "the noise of the seeds" if comparison.seeds_alone else "the noise"
     finding = {
-        "better": "That gain exceeds the noise",
-        "worse": "That loss exceeds the noise, so the winner is the worse of the two",
-        "within the noise": "That is within the noise, so these runs show no difference",
-    }[margin.finding]
-    low, high = map(share, margin.interval)
-    return f"{words} {finding} ({1 - LEVEL:.0%} interval of the gain: {low} to {high})."
+        "better": f"That gain exceeds {noise}",
+        "worse": f"That loss exceeds {noise}, so the winner is the worse of the two",
+        "within the noise": f"That is within {noise}, so these runs show no difference",
+    }[comparison.finding]
+    low, high = map(size, comparison.interval)
+    words += f" {finding} ({1 - LEVEL:.0%} interval of the gain: {low} to {high})."
+    if comparison.seeds_alone:
+        words += f" The interval leaves out the luck of which samples were scored, because {comparison.obstacle}."
+    return words
 
 
-def _selection(margins: list[Comparison]) -> str:
+def _selection(on_validation: list[Comparison]) -> str:
     words = (
-        "Without test scores, a margin is taken on the validation frames that chose the winner and its weights, "
+        "Without test scores, a comparison is made on the validation samples that chose the winner and its weights, "
         "so it looks better than it is."
     )
-    if any(margin.interval and margin.chances > 1 for margin in margins):
+    if any(each.interval and each.number_of_comparisons > 1 for each in on_validation):
         words += " Its interval is widened to allow for the number of candidates."
     return words
 
@@ -94,12 +150,22 @@ def _selection(margins: list[Comparison]) -> str:
 def _caveats(group: ComparisonGroup) -> list[Block]:
     notes = []
     if group.result.data.get("synthetic"):
-        notes.append("The data is synthetic. These scores say nothing about real roads.")
-    shown = group.finalists + group.retrained
+        notes.append("The data is synthetic. These scores say nothing about real data.")
     if group.task:
-        notes += group.task.caveats([each.result for each in shown])
+        notes += group.task.caveats([each.result for each in group.finalists + group.retrained])
+    else:
+        notes.append(
+            f"The {group.result.task} task's own sections, units and caveats are left out: its code "
+            f"({group.result.config['task'].get('_target_')}) cannot be imported from this folder, "
+            "or you have not trained with it here."
+        )
+
     everyone = dict.fromkeys(group.complete + group.candidates + group.retrained)  # the winner's come first
-    warnings = Counter(warning for each in everyone for _, run in each.trial_result.runs for warning in run.warnings)
+    results = [result for each in everyone for result in each.results]
+    versions = Counter(module for module, _ in {version for result in results for version in result.code.items()})
+    if edited := sorted(module for module, count in versions.items() if count > 1):
+        notes.append(f"These runs were trained with different versions of {', '.join(edited)}.")
+    warnings = Counter(warning for result in results for warning in result.warnings)
     notes += [f"{counted(runs, 'run')} warned: {warning}" for warning, runs in warnings.items()][:_WARNINGS_SHOWN]
     if len(warnings) > _WARNINGS_SHOWN:
         notes.append(f"The runs' result.json files hold {counted(len(warnings) - _WARNINGS_SHOWN, 'more warning')}.")

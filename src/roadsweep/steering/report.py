@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 
 from roadsweep.errors import DataError
 from roadsweep.formats.images import fit_image, read_image
-from roadsweep.reports.candidates import Candidate, follows_protocol
-from roadsweep.reports.comparisons import same_samples
+from roadsweep.reports.candidates import Candidate, follows_protocol, stored_table
+from roadsweep.reports.comparisons import adds_up, same_samples
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, wrapped
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.page import Block, Note
 from roadsweep.reports.tables import Table
-from roadsweep.runs.files import read_table
 from roadsweep.task import constant_of
 
 _WORST_FRAMES = 8
@@ -42,36 +41,53 @@ _STEERING_PROTOCOL = {"data.name": "sullychen", "data.height": 66, "data.width":
 
 
 def steering_blocks(group: ComparisonGroup) -> list[Block]:
+    """The paper's tables for the finalists, whichever metric chose them, and the winner's predictions."""
     finalists, retrained = group.finalists, group.retrained
-    means = "Means over seeds, in radians or their square; the lowest of our own is bold."
+    means = "Means over seeds; the lowest of our own is bold."
     blocks: list[Block] = []
     if finalists:
         errors = _names(("train", "val"), ("mse", "mae", "std_ae"))
         parts = _names(("train", "val"), ("mse", "bias2", "variance"))
         blocks += [
-            _scores("errors", "Errors (the paper's Table 3)", finalists, errors, means),
-            _scores("bias_variance", "Bias and variance (Table 4)", finalists, parts, "MSE = bias² + variance."),
+            _scores(group, "errors", "Errors (the paper's Table 3)", finalists, errors, means),
+            _scores(group, "bias_variance", "Bias and variance (Table 4)", finalists, parts, "MSE = bias² + variance."),
         ]
     if tested := [each for each in finalists if "test/mse" in each.metrics]:
         names = _names(("test",), ("mse", "mae", "std_ae"))
-        blocks.append(_scores("test_errors", "Errors on test frames", tested, names, "These choose nothing."))
+        blocks.append(_scores(group, "test_errors", "Errors on test frames", tested, names, "These choose nothing."))
     if retrained:
         title = "After retraining on training and validation frames (Table 5)"
-        blocks.append(_scores("retrained", title, retrained, ["train/mse", "test/mse"], means))
-    predicted = [each for each in finalists if each.runs[0].predictions_file("val").exists()]
-    if predicted:
-        best, rows = predicted[0], read_table(predicted[0].runs[0].predictions_file("val"))
-        caption = f"{best.label}, seed {best.result.seed}, on the validation frames. Right is positive."
-        picture = Picture("angles", "Predicted and true angle over time", partial(_draw_angles, rows), caption)
-        blocks += [picture, _worst_frames(rows, caption), *_mann_whitney(predicted)]
-    return blocks
+        blocks.append(_scores(group, "retrained", title, retrained, ["train/mse", "test/mse"], means))
+    return blocks + _prediction_blocks(finalists)
+
+
+def _prediction_blocks(finalists: list[Candidate]) -> list[Block]:
+    """What the first seeds' validation predictions show."""
+    blocks: list[Block] = []
+    tables, errors = {}, {}
+    for each in finalists:
+        file = each.runs[0].predictions_file("val")
+        rows = stored_table(file)
+        stored = each.result.metrics.get("val/mse", np.nan)
+        if rows is not None and adds_up(scores := _sample_errors(rows, 2), stored):
+            tables[each], errors[each] = rows, scores
+        else:
+            blocks.append(Note(f"The predictions of {each.label} are left out: {file} is missing or damaged."))
+    if not tables:
+        return blocks
+    best, rows = next(iter(tables.items()))
+    caption = f"{best.label}, seed {best.result.seed}, on the validation frames. Right is positive."
+    picture = Picture("angles", "Predicted and true angle over time", partial(_draw_angles, rows), caption)
+    return [*blocks, picture, _worst_frames(rows, caption), *_mann_whitney(errors)]
 
 
 def _names(splits: tuple[str, ...], metrics: tuple[str, ...]) -> list[str]:
     return [f"{split}/{metric}" for split in splits for metric in metrics]
 
 
-def _scores(name: str, title: str, candidates: list[Candidate], metrics: list[str], caption: str) -> Table:
+def _scores(
+    group: ComparisonGroup, name: str, title: str, candidates: list[Candidate], metrics: list[str], caption: str
+) -> Table:
     rows = [{"Model": each.label} | {metric: each.metrics.get(metric) for metric in metrics} for each in candidates]
     rows.append({"Model": "Constant"} | {metric: candidates[0].metrics.get(constant_of(metric)) for metric in metrics})
     ours = pd.DataFrame(rows).dropna(axis=1, how="all")
@@ -81,7 +97,7 @@ def _scores(name: str, title: str, candidates: list[Candidate], metrics: list[st
     if len(published):
         caption += " The paper gives neither units nor its split: its figures fit this reading of them."
         ours = pd.concat([ours, published], ignore_index=True)
-    return Table(name, title, ours, caption, bold)
+    return Table(name, title, ours, caption, bold, units=group.units(metrics))
 
 
 def _draw_angles(rows: pd.DataFrame, figure: Figure) -> None:
@@ -122,16 +138,15 @@ def _worst_frames(rows: pd.DataFrame, caption: str) -> Block:
     return Picture("worst_frames", "The worst frames", draw, caption, 0.8 + 3.4 * aspect)
 
 
-def _mann_whitney(candidates: list[Candidate]) -> list[Block]:
-    if len(candidates) < 2:
+def _mann_whitney(errors: dict[Candidate, pd.DataFrame]) -> list[Block]:
+    if len(errors) < 2:
         return []
     from scipy.stats import mannwhitneyu  # most of a second, which other reports need not pay
 
-    errors = {each: _sample_errors(read_table(each.runs[0].predictions_file("val")), 2) for each in candidates}
     rows = [
         {"Model": one.label, "Other model": other.label}
         | {"p-value": float(mannwhitneyu(errors[one]["score"], errors[other]["score"]).pvalue)}
-        for one, other in combinations(candidates, 2)
+        for one, other in combinations(errors, 2)
         if same_samples([errors[one], errors[other]])
     ]
     caption = (
