@@ -4,13 +4,13 @@ BIN := .venv/bin
 TRAIN := $(BIN)/python train.py
 READY := .venv/.installed
 
-.PHONY: install demo test lint bench paper-steering paper-depth
+.PHONY: install demo test notebook lint bench paper-steering paper-depth
 
 install: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[slurm,export,pretrained,dashboard,dev]'
+	$(BIN)/pip install --quiet --editable '.[slurm,export,pretrained,dashboard,tensorboard,dev]'
 	touch $@
 
 demo: $(READY)
@@ -24,6 +24,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses=2 --dist=loadgroup
+
+notebook: $(READY)
+	PATH="$$PWD/$(BIN):$$PATH" $(BIN)/jupyter execute examples/sweep.ipynb
 
 lint: $(READY)
 	$(BIN)/ruff check

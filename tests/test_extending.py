@@ -1,28 +1,80 @@
-"""The recipes in docs/extending.md, followed from a user's own folder."""
+"""The recipes in docs/extending.md and docs/tasks.md, followed from a user's own folder."""
 
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+import roadsweep
 from roadsweep.runs.files import read_table
 from tests.formats.recordings import write_frame
+from tests.sweeps.commands import finish, wait_for
 
-PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
-QUICK = ["data.height=16", "data.width=48", "trainer.max_epochs=1", "logger=csv"]
+DOCS = Path(__file__).parents[1] / "docs"
+SMALL = ["data.height=16", "data.width=48"]
+
+
+def follow(page, folder):
+    """Write out a page's files, and return its commands."""
+    text = (DOCS / page).read_text(encoding="utf-8")
+    for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", text, re.MULTILINE | re.DOTALL):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+    return [shlex.split(line)[1:] for line in re.findall(r"```sh\n(.*)\n```", text)]
+
+
+def start(folder, *arguments):
+    line = [Path(sys.executable).with_name("roadsweep"), *arguments]
+    return subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
 def test_every_recipe_sweeps(tmp_path):
-    for name, text in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+    network, experiment, logged = follow("extending.md", tmp_path)
     for index in range(40):
         write_frame(tmp_path / "laps" / f"{index:04}_{index % 7 - 3.5}.jpg", index)
-
-    for number, (line, trials) in enumerate(zip(re.findall(r"```sh\n(.*)\n```", PAGE), (2, 4), strict=True)):
-        program, *arguments = shlex.split(line)
-        command = [Path(sys.executable).with_name(program), *arguments, *QUICK, f"hydra.sweep.dir={number}"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stdout + done.stderr
+    quick = [*SMALL, "trainer.max_epochs=1", "logger=csv"]
+    for number, (command, trials) in enumerate([(network, 2), (experiment, 4), (logged, 2)]):
+        finish(start(tmp_path, *command, *quick, f"hydra.sweep.dir={number}"))
         assert read_table(tmp_path / f"{number}/trials.csv").status.tolist() == ["complete"] * trials
+
+    table = read_table(tmp_path / "2/trials.csv")
+    best = table.loc[table["val/on_target"].idxmax()]
+    assert f"lr: {best['optimizer.lr']}" in (tmp_path / "2/best.yaml").read_text()
+    assert "val/on_target" in (tmp_path / "2/report.html").read_text()
+
+
+@pytest.fixture
+def bends(tmp_path):
+    short = [*SMALL, "data.source.frames=600", "data.batch_size=32", "trainer.max_epochs=4"]
+    return [[*command, *short, "hydra.sweep.dir=sweep"] for command in follow("tasks.md", tmp_path)]
+
+
+def test_a_third_task_has_a_grid_with_a_verdict_and_can_be_evaluated(tmp_path, bends, monkeypatch):
+    output = finish(start(tmp_path, *bends[0]))
+    assert "Winner: #1 optimizer.lr=0.01" in output
+    assert re.search(r"commonest bend.*test/accuracy.*higher.*exceeds the noise", output)
+    assert len(list(tmp_path.glob("sweep/*/wandb/offline-run-*"))) == 6
+
+    elsewhere = roadsweep.report(tmp_path / "sweep", out=tmp_path / "elsewhere")  # where bends.py cannot be imported
+    assert "optimizer.lr=0.01" in elsewhere.verdict[0]
+    monkeypatch.chdir(tmp_path)
+    winner = roadsweep.results("sweep").query("trial == 1 and seed == 0").iloc[0]
+    assert roadsweep.evaluate("sweep").metrics["test/accuracy"] == pytest.approx(winner["test/accuracy"])
+
+
+def test_a_third_task_has_a_search_that_survives_a_kill(tmp_path, bends):
+    process = start(tmp_path, *bends[1], "hydra.sweeper.n_trials=7", "hydra.sweeper.n_initial=4")
+    wait_for(lambda: len(list(tmp_path.glob("sweep/*/checkpoints/last.ckpt"))) > 1, process)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    output = finish(start(tmp_path, "resume", "sweep"))
+
+    table = read_table(tmp_path / "sweep/trials.csv")
+    complete = table[table["status"] == "complete"]
+    assert (len(table), set(table["status"]) <= {"complete", "pruned"}) == (7, True)
+    assert f"Winner: lcb-s0 #{complete['val/accuracy'].idxmax()} " in output
+    assert table["optimizer.lr"][4:].median() > 1e-3  # where accuracy is high

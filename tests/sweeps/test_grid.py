@@ -115,6 +115,10 @@ def test_other_data_is_refused(copy):
     [
         (["optimizer.lrr=0.1,0.2"], "optimizer.lrr"),
         (["data.batch_size=8,0"], "data.batch_size must be"),
+        (["+optimizer.eps=1e-8,-1"], "Cannot use the optimizer settings"),
+        (["model._target_=tests.sweeps.toy.Toy,tests.training.networks.Column"], "must return angles of shape (2,)"),
+        (["monitor=val/mse,val/mae"], "scored by val/mae and val/mse"),
+        (["hydra/sweeper=gp", "model.units=4,8", "hydra.sweeper.objectives=test/mse"], "cannot choose"),
         (["trainer.devices=2", "seed=0,1"], "one device"),
     ],
 )

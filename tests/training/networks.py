@@ -33,3 +33,10 @@ class Eventful(nn.Module):
                 raise RuntimeError("the network broke")
             os.kill(os.getpid(), getattr(signal, event))
         return angles
+
+
+class Column(Eventful):
+    """Its angles are (N, 1), which a loss would broadcast against (N,)."""
+
+    def forward(self, frames):
+        return super().forward(frames)[:, None]

@@ -40,6 +40,18 @@ def test_the_clock_writes_checkpoints_inside_an_epoch(tmp_path, monkeypatch):
     assert read_checkpoint(RunFolder(tmp_path).last_checkpoint)["global_step"] == 14
 
 
+@pytest.mark.parametrize("name", ["checkpoints/last.ckpt", "checkpoints/best.ckpt", "result.json", "metrics.csv"])
+def test_a_cut_file_does_not_block_a_run(tmp_path, monkeypatch, name):
+    run(tmp_path / "whole", *EVENTFUL)
+    with monkeypatch.context() as patch:
+        patch.setenv("EVENT", "SIGTERM 25")
+        run(tmp_path / "cut", *EVENTFUL)
+    os.truncate(tmp_path / "cut" / name, 100)
+    assert RunFolder(tmp_path / "cut").read().status == "interrupted"
+    run(tmp_path / "cut", *EVENTFUL)
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "whole")
+
+
 def test_a_real_process_killed_at_random_moments(tmp_path):
     settings, folder = [*EVENTFUL, "trainer.max_epochs=30", "patience=null"], RunFolder(tmp_path / "killed")
     run(tmp_path / "whole", *settings)

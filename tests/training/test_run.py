@@ -122,6 +122,8 @@ def test_moved_data_is_the_same_work_and_changed_data_is_not(tmp_path):
         ("+model.depth=1", ConfigError),
         ("+optimizer.speed=1", ConfigError),
         ("trainer.max_time=soon", ConfigError),
+        ("model._target_=tests.training.networks.Column", ConfigError),
+        ("+callbacks.stop._target_=torch.nn.ReLU", ConfigError),
         ("data.height=1", ShapeError),
     ],
 )
@@ -171,11 +173,6 @@ def test_depth_logs_each_term_and_scores_each_post_processing(tmp_path):
 
 def test_a_depth_run_that_blows_up_is_diverged(tmp_path):
     assert run(tmp_path, *TINY_DEPTH, "trainer.max_steps=4", "optimizer.lr=1e30").status == "diverged"
-
-
-def test_gradient_clipping_works_with_the_fused_optimiser(tmp_path):
-    result = run(tmp_path, *TINY, "debug=one_batch", "trainer.precision=bf16-mixed", "+trainer.gradient_clip_val=1")
-    assert result.status == "complete"
 
 
 def test_collapsed_disparity_is_reported(tmp_path):

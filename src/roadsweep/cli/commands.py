@@ -44,6 +44,14 @@ def parser() -> argparse.ArgumentParser:
     inspect.set_defaults(run=_inspect)
 
     _add_model_commands(commands.add_parser)
+
+    sync = commands.add_parser("sync", help="upload the W&B runs under a folder")
+    sync.add_argument("folder", type=Path, metavar="DIR")
+    sync.set_defaults(run=_sync)
+
+    cache = commands.add_parser("cache", help="show the cache of decoded images, or clear it")
+    cache.add_argument("--clear", action="store_true", help="remove every entry that is not in use")
+    cache.set_defaults(run=_cache)
     return top
 
 
@@ -126,6 +134,25 @@ def _export(options: argparse.Namespace) -> None:
     print(f"Largest difference from PyTorch: {written.difference:.1e}")
     size = f"{TIMED_WIDTH}×{TIMED_HEIGHT}"
     print(f"Latency in ONNX Runtime: {written.latency_ms:.1f} ms for one {size} input on one CPU core")
+
+
+def _sync(options: argparse.Namespace) -> None:
+    from roadsweep.runs.wandb_files import sync
+
+    print(sync(options.folder))
+
+
+def _cache(options: argparse.Namespace) -> None:
+    from roadsweep.data.cache_folder import cache_root, clear, entries
+
+    if options.clear:
+        print(f"Freed {clear() / 1e6:,.1f} MB.")
+    present = entries()
+    for entry in present:
+        in_use = " (in use)" if entry.in_use else ""
+        print(f"{entry.bytes / 1e6:10,.1f} MB  {entry.last_used:%Y-%m-%d %H:%M}  {entry.label}{in_use}")
+    total = sum(entry.bytes for entry in present)
+    print(f"{total / 1e6:,.1f} MB in {len(present):,} {'entry' if len(present) == 1 else 'entries'}, in {cache_root()}")
 
 
 def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import shlex
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -177,6 +178,7 @@ class Driver:
     def _reopen_runs(self, sweep: Sweep) -> None:
         """Give failed runs another try, since their cause may be gone, and note an edit that the user has accepted."""
         known = list(self._found.known_failures) if self._found else []
+        planned = {run for trial in sweep.trials for run in self.folder.runs_of(trial)}
         for run in self._begun:
             result = run.read()
             failed, edited = result.status == "failed", edited_modules(result.code, sweep.code)
@@ -184,7 +186,9 @@ class Driver:
                 known.append(str(result.cause))
                 result.status = "interrupted"
             result.code |= {module: sweep.code[module] for module in edited}
-            if not self.stored:
+            if failed and run not in planned and not run.last_checkpoint.exists():
+                shutil.rmtree(run.path)  # its name may go to another point
+            elif not self.stored:
                 run.result_file.unlink()
             elif failed or edited:
                 run.write(result)

@@ -9,7 +9,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from roadsweep.errors import ConfigError
-from roadsweep.runs.ranking import winner_of
+from roadsweep.runs.ranking import trial_result, winner_of
 from roadsweep.runs.settings import differences, flattened
 from roadsweep.runs.sweep import Study, Sweep, SweepFolder, Trial
 from roadsweep.sweeps.driver import Driver, driving, sweeper_settings
@@ -83,6 +83,8 @@ class Search:
             if changes := self._changes(driver.stored):
                 raise driver.refusal(changes)
             self._sweep.trials = [trial for trial in driver.stored.trials if trial.role == "trial"]
+            for study in self._sweep.studies:
+                self._withdraw_misled_trials(study)
 
     def run(self) -> None:
         """Take the folder, and search to the end."""
@@ -105,6 +107,19 @@ class Search:
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
             self._train(progress)
             close(self._driver, sweep, progress.results())
+
+    def _withdraw_misled_trials(self, study: Study) -> None:
+        """Where a study ended in a row of failures, each misled the next suggestion. Only the first is tried again.
+
+        If the cause has gone, the search then goes on as if it had never been. If not, the same points come again.
+        """
+        folder, trials = self._driver.folder, self._trials_of(study)
+        while len(trials) > study.n_initial:
+            previous, last = (trial_result(folder, trial) for trial in trials[-2:])
+            has_saved = any(run.last_checkpoint.exists() for run, _ in last.runs)
+            if has_saved or {previous.status, last.status} != {"failed"}:
+                return
+            self._sweep.trials.remove(trials.pop())
 
     def _train(self, progress: Progress) -> None:
         self._driver.train(self._sweep, progress, self._extra)

@@ -125,32 +125,32 @@ class Watchdog(Callback):
     """
 
     GRACE_SECONDS = 30
-    COMPILING_SECONDS = 600
+    SLOW_WORK_SECONDS = 600  # the grace for compiling, and for writing to a slow disk
     SLOWEST_BATCHES = 10  # the grace is at least this many times the longest wait so far
 
     def __init__(self, budget: Budget, compiled: bool, allow: Callable[[float | None], None]) -> None:
         self.budget, self.allow = budget, allow
-        self.grace: float = self.COMPILING_SECONDS if compiled else self.GRACE_SECONDS
-        self._told_at = -math.inf
+        self._grace: float = self.SLOW_WORK_SECONDS if compiled else self.GRACE_SECONDS
+        self._seen_at, self._told_at = time.monotonic(), -math.inf
 
-    def on_train_start(self, *_: Any) -> None:
-        self._seen_at = time.monotonic()
-        self._renew()
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        self._renew()
-
-    def on_validation_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if not trainer.sanity_checking:
-            self._renew()
-
-    def on_train_end(self, *_: Any) -> None:
-        self.allow(None)
-
-    def _renew(self) -> None:
+    def renew(self, *_: Any) -> None:
+        """Note that a batch is beginning."""
         now = time.monotonic()
-        self.grace = max(self.grace, self.SLOWEST_BATCHES * (now - self._seen_at))
+        if self._told_at > -math.inf:
+            self._grace = max(self._grace, self.SLOWEST_BATCHES * (now - self._seen_at))
         self._seen_at = now
         if now - self._told_at >= 1:
             self._told_at = now
-            self.allow(max(self.budget.max_seconds - self.budget.seconds, 0) + self.grace)
+            self.allow(self._seconds_left + self._grace)
+
+    def expect_slow_work(self, *_: Any) -> None:
+        """Allow much longer, until the next batch."""
+        self._told_at = -math.inf
+        self.allow(self._seconds_left + max(self._grace, self.SLOW_WORK_SECONDS))
+
+    on_train_batch_start = on_validation_batch_start = renew
+    on_save_checkpoint = on_validation_epoch_end = on_train_end = expect_slow_work
+
+    @property
+    def _seconds_left(self) -> float:
+        return max(self.budget.max_seconds - self.budget.seconds, 0)

@@ -210,7 +210,15 @@ def snapshot_of(command: Command) -> Iterator[Snapshot]:
                     log.info("Using %s in place of roadsweep's own %s.", source / name, name)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source / name, copy)
+        _add_runtime(Path(scratch, f"{command.config_name.removesuffix('.yaml')}.yaml"))
         yield Snapshot(Path(scratch), command)
+
+
+def _add_runtime(primary: Path) -> None:
+    """A run's `config.yaml` has no Hydra settings, and Hydra's own would write into a folder before it is checked."""
+    if primary.is_file() and not {"defaults", "hydra"} & set(_contents(primary)):
+        with primary.open("a", encoding="utf-8") as file:
+            file.write("\ndefaults: [runtime, _self_]\n")
 
 
 def _yaml_files(root: Path) -> Iterator[Path]:

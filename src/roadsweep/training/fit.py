@@ -63,6 +63,9 @@ class Training:
 
         self.budget = Budget(build(config, "schedule"), config["seed"], Limits.of(config["trainer"]))
         self.speedometer = Speedometer()
+        self.watchdog = None
+        if trial and trial.allow_silence and self.budget.max_seconds < math.inf:
+            self.watchdog = Watchdog(self.budget, self.module.compiled, trial.allow_silence)
         validation = Validation(self.scorer) if self.scorer else None
         self.recorder = Recorder(folder, self.budget, validation, self._goal())
         card = Card(
@@ -102,6 +105,8 @@ class Training:
             self._conclude()
             if result.status == "complete":
                 self._score()
+            if self.watchdog:
+                self.watchdog.allow(None)  # the logger has time limits of its own
             logger.log_summary({**result.metrics, "status": result.status, "best_epoch": result.best_epoch})
         result.warnings += logger.warnings
 
@@ -110,6 +115,8 @@ class Training:
         network = build(config, "model")
         if config["init_from"] and not self.resuming:
             self.result.warnings += preflight.start_from(Path(config["init_from"]), network, self.result)
+            if hardware.is_rank_zero():
+                self.folder.write(self.result)  # a continued run no longer looks at the source
         module = self.task.module_class()(
             network=network,
             loss=build(config, "loss"),
@@ -140,8 +147,8 @@ class Training:
             progress = Progress(self.result.name, config["monitor"], self.budget, show_bar, every_row=trial is None)
             self.recorder.listeners.append(progress.show_row)
             callbacks.append(progress)
-        if trial and trial.allow_silence and self.budget.max_seconds < math.inf:
-            callbacks.append(Watchdog(self.budget, self.module.compiled, trial.allow_silence))
+        if self.watchdog:
+            callbacks.append(self.watchdog)
         save_last = SaveLast(self.folder.last_checkpoint, config["checkpoint"]["every_seconds"])
         return [*callbacks, *user_callbacks(config), self.recorder, save_last]
 
@@ -200,6 +207,8 @@ class Training:
         metrics: dict[str, float] = {}
         if config["measure_latency"]:
             metrics["model/latency_ms"] = latency_ms(network, example_inputs(self.data.preprocessing()))
+        if self.watchdog:
+            network.register_forward_pre_hook(self.watchdog.renew)
         if task.scores_training_split:
             scorer = task.scorer(self.data, self.split, baseline)
             metrics |= scorer.metrics(scorer.all_rows(network, config["trainer"]["limit_train_batches"]))

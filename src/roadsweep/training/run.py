@@ -77,7 +77,7 @@ def train(
             stored = _same_work(folder, result, data)
             if stored.finished and (trial or stored.status != "failed"):
                 return stored
-            result.wandb_id = stored.wandb_id
+            result.wandb_id, result.warnings = stored.wandb_id, stored.warnings
         if on_claim:
             on_claim(folder.path)
         try:
@@ -96,6 +96,7 @@ def train(
             result.status, result.cause = "failed", cause
             write_text(folder.error_file, traceback.format_exc())
         result.data |= data.identity()
+        result.warnings = list(dict.fromkeys(result.warnings))
         result.maximized = maximized_among([result.monitor, *result.metrics], config, task)
         folder.write(result)
     return result
@@ -127,7 +128,8 @@ def _same_work(folder: RunFolder, new: RunResult, data: Data) -> RunResult:
 
 def _begin(task: Task, data: Data, folder: RunFolder, result: RunResult, quiet: bool) -> None:
     config = result.config
-    result.samples, result.data, result.warnings = data.counts(), data.describe(), data.warnings()
+    result.samples, result.data = data.counts(), data.describe()
+    result.warnings = list(dict.fromkeys([*data.warnings(), *result.warnings]))
     result.comparability = task.comparability_key(config["data"], result.data)
     for split in ("train",) if config["retrain"] else ("train", "val"):
         if not result.samples[split]:

@@ -1,0 +1,105 @@
+"""A fault that is not a trial's own never decides a sweep. These use the default logger, W&B."""
+
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+
+import pandas as pd
+import psutil
+import pytest
+
+from roadsweep.runs.run import RunFolder
+from tests.sweeps.commands import GP, ROOT, command, finish, results, start, sweep, trials, wait_for, workers
+
+pytestmark = pytest.mark.xdist_group("faults")
+
+SEARCH = [*GP, "logger=wandb", "model.pause=0.02", "hydra.sweeper.n_trials=7", "hydra.sweeper.train_default=false"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    sweep(folder, *SEARCH, "logger=csv", "model.pause=0")
+    return folder
+
+
+def resume(folder, *overrides):
+    return start([sys.executable, "-m", "roadsweep", "resume", str(folder), *overrides])
+
+
+def saved(folder, count):
+    return lambda: len(list(folder.glob("*/checkpoints/last.ckpt"))) >= count
+
+
+def test_a_search_outlives_faults_and_edits_and_ends_as_an_unbroken_one(unbroken, tmp_path, monkeypatch):
+    folder, order = tmp_path / "sweep", tmp_path / "order"
+    monkeypatch.setenv("TOY_FAULT", str(order))
+    configs = shutil.copytree(ROOT / "tests/sweeps/conf", tmp_path / "my=conf")
+    process = start([*command(folder, *SEARCH), "--config-dir", str(configs)])
+
+    wait_for(saved(folder, 1), process)
+    (configs / "model/toy.yaml").write_text("units: [half-written")
+    for child in psutil.Process(process.pid).children(True):
+        if child.name().startswith("wandb-core"):
+            child.kill()
+    wait_for(saved(folder, 2), process)
+    workers(process)[0].kill()
+    wait_for(saved(folder, 4), process)
+    for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]:  # as at a shutdown
+        with suppress(psutil.NoSuchProcess):
+            each.terminate()
+    assert "goes on in a new worker: the worker process died (SIGKILL" in finish(process, 128 + signal.SIGTERM)
+    assert {result.status for result in results(folder).values()} <= {"complete", "pruned", "interrupted"}
+
+    first, second = sorted(folder.glob("start-*"))[:2]
+    os.truncate(RunFolder(first).result_file, 50)
+    os.truncate(RunFolder(second).result_file, 0)
+    os.truncate(RunFolder(second).last_checkpoint, 50)
+    process = resume(folder)
+    wait_for(lambda: len(list(folder.glob("*/config.yaml"))) >= 5, process)
+    order.write_text("raise")
+    assert "3 trials in a row failed alike: RuntimeError: the toy broke" in finish(process, status=2)
+
+    order.unlink()
+    finish(resume(folder))
+    pd.testing.assert_frame_equal(trials(folder), trials(unbroken), check_exact=True)
+    assert "units: 8" in (folder / "best.yaml").read_text()
+
+
+def test_a_worker_that_cannot_import_stops_the_sweep_before_it_writes(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ImportError('libcudart.so is missing')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    output = sweep(tmp_path / "sweep", "seed=0,1", status=2)
+    assert "libcudart.so is missing" in output and "A worker process cannot start" in output
+    assert not (tmp_path / "sweep").exists()
+
+
+def test_code_that_is_edited_during_a_sweep_is_not_mixed_in(tmp_path, monkeypatch):
+    code, folder = shutil.copy(ROOT / "tests/sweeps/toy.py", tmp_path / "own_toy.py"), tmp_path / "sweep"
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    process = start(command(folder, "model._target_=own_toy.Toy", "model.pause=0.05", "seed=0,1,2"))
+    wait_for(saved(folder, 2), process)
+    code.write_text(code.read_text() + "\nHARMLESS = True\n")
+    workers(process)[0].kill()  # the next one imports the new code
+    assert "The code of own_toy has changed" in finish(process, status=2)
+    assert "accept_code=true" in finish(resume(folder), status=2)
+    finish(resume(folder, "accept_code=true"))
+    assert len({str(result.code) for result in results(folder).values() if result.status == "complete"}) == 1
+    assert trials(folder)["status"].tolist() == ["complete"]
+
+
+def test_a_hung_or_faltering_run_goes_on_in_a_new_worker(tmp_path, monkeypatch):
+    folder, order = tmp_path / "sweep", tmp_path / "order"
+    monkeypatch.setenv("TOY_FAULT", str(order))
+    impatient = "+callbacks.impatient._target_=tests.sweeps.toy.Impatient"
+    process = start(command(folder, "model.pause=0.02", "trainer.max_time=00:00:00:04", impatient, "seed=0,1"))
+    wait_for(saved(folder, 1), process)
+    order.write_text("hang")
+    wait_for(saved(folder, 2), process)
+    order.write_text("falter")
+    output = finish(process)
+    assert "new worker: the run hung past trainer.max_time" in output
+    assert "new worker: OSError: [Errno 5]" in output
+    assert trials(folder)["status"].tolist() == ["complete"]
