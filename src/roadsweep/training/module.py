@@ -42,7 +42,7 @@ class TaskModule(LightningModule):
         raise NotImplementedError
 
     def _augmented_loss_terms(self, batch: Batch) -> dict[str, Tensor]:
-        with fusion.compiling(self.compiled):
+        with fusion.compiling(self.compiled, required=self.must_compile):
             with torch.autocast(batch["frames"].device.type, enabled=False):
                 frames, targets = self.augment(unit_range(batch["frames"]), batch[self.target])
             terms = self.loss_terms(batch | {"frames": frames, self.target: targets})
