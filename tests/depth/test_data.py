@@ -1,51 +1,17 @@
 import shutil
 
-import cv2
 import numpy as np
 import pytest
-from omegaconf import OmegaConf
 
-from roadsweep.depth.data import StereoData
+from roadsweep.depth import DepthTask
 from roadsweep.errors import ConfigError, DataError
-from roadsweep.formats.images import fit_image, read_image
+from roadsweep.formats.images import fit_image
 from roadsweep.formats.kitti_raw import read_kitti
 from roadsweep.formats.stereo_folder import read_stereo_folder
-from roadsweep.runs.targets import build, shipped_configs
-from roadsweep.training.composition import composed
+from roadsweep.migration import migrated_result
+from tests.depth.opening import CAMERA, DEFAULTS, TRUE, from_config, of_pairs, opened, score
 from tests.formats import stereo_files as files
 from tests.formats.stereo_files import BOTH_PROTOCOLS, DISPARITY, EIGEN_TEST, cut_short, save, wall
-
-DEFAULTS = OmegaConf.to_container(OmegaConf.load(shipped_configs() / "data/base_stereo.yaml"))
-del DEFAULTS["_target_"]
-CAMERA = {"focal_px": files.FOCAL_PX, "baseline_m": files.BASELINE_M}
-TRUE = np.full((32, 64), DISPARITY, np.float32)
-
-
-def of_pairs(pairs, **settings):
-    return StereoData(pairs, **DEFAULTS | {"height": 32, "width": 64} | settings)
-
-
-def opened(root, **settings):
-    return of_pairs(read_stereo_folder(root), **settings)
-
-
-def score(scene, predicted):
-    [scores] = scene.scores([predicted])
-    return scores
-
-
-def from_config(name, *overrides):
-    return build(composed(["model=vgg_aspp", f"data={name}", *overrides]), "data")
-
-
-@pytest.fixture
-def root(tmp_path):
-    return files.write_stereo_folder(tmp_path / "pairs")
-
-
-@pytest.fixture
-def eval_root(tmp_path):
-    return files.write_kitti2015(tmp_path / "evaluation")
 
 
 def test_samples_hold_the_right_images(root):
@@ -88,16 +54,6 @@ def test_test_scenes_are_scored_with_the_given_camera(root, eval_root):
     np.testing.assert_allclose(first.reference(32, 64), TRUE)
 
 
-def test_an_unknown_camera_is_refused_up_front_and_kittis_is_known_by_its_width(root, eval_root, tmp_path):
-    with pytest.raises(DataError, match=r"camera of .*000000_10.png is unknown.*data\.focal_px"):
-        opened(root, eval_root=eval_root)
-    kitti = files.write_kitti2015(tmp_path / "kitti", 1, width=1242)
-    assert opened(root, eval_root=kitti).evaluation.scenes[0].camera.focal_baseline(1242) == pytest.approx(
-        721.5377 * 0.54
-    )
-    assert "stands for both" in opened(root, eval_root=kitti, **CAMERA).warnings()[0]
-
-
 def test_kitti_validates_against_laser_scans_and_tests_by_eigen(tmp_path):
     files.write_kitti_raw(tmp_path, [BOTH_PROTOCOLS, EIGEN_TEST])
     files.write_list(tmp_path / "eigen_test_files.txt", EIGEN_TEST, [0, 2])
@@ -130,9 +86,12 @@ def test_listed_test_frames_that_are_missing_need_skip_damaged(root, tmp_path):
 def test_missing_and_mismatched_partners_are_listed_together(root):
     (root / "right/a/1.png").unlink()
     save(root / "right/a/2.png", wall(2)[1][:, :100])
-    with pytest.raises(DataError, match=r"(?s)right/a/1.png: .*missing.*a/2.png: its size is 100×64.* is 160×64"):
+    with pytest.raises(
+        DataError, match=r"(?s)right/a/1.png: .*missing.*no partner.*a/2.png: .*100×64.* 160×64"
+    ):
         opened(root)
-    assert opened(root, skip_damaged=True).counts()["train"] == 7
+    data = opened(root, skip_damaged=True)
+    assert data.counts()["train"] == 7 and "2 of the 10 pairs are left out" in data.warnings()[0]
 
 
 def test_damage_that_only_decoding_shows_stops_training_or_is_skipped(root, eval_root):
@@ -160,28 +119,39 @@ def test_one_swapped_clip_is_refused_unless_the_check_is_off(root):
     assert "swapped" in opened(root, check_geometry=False).warnings()[0]
 
 
-def test_copies_of_evaluation_images_are_refused(root, eval_root):
-    shutil.copy(root / "left/a/5.png", eval_root / "image_2/000001_10.png")
-    with pytest.raises(DataError, match=r"a/5.png is .*000001_10.png"):
-        opened(root, eval_root=eval_root, **CAMERA)
-    (eval_root / "image_2/000001_10.png").unlink()
-    save(eval_root / "image_2/000001_10.jpg", cv2.resize(read_image(root / "left/a/5.png"), None, fx=2, fy=2))
-    with pytest.raises(DataError, match=r"a/5.png is .*000001_10.jpg"):
-        opened(root, eval_root=eval_root, **CAMERA).samples("train")
-
-
-def test_a_test_list_from_a_training_drive_is_refused(tmp_path):
-    pairs = read_kitti(files.write_kitti_raw(tmp_path), "eigen")
-    listed = files.write_list(tmp_path / "list.txt", BOTH_PROTOCOLS, [2])
-    with pytest.raises(DataError, match=f"both come from {BOTH_PROTOCOLS}"):
-        of_pairs(pairs[:2], protocol="eigen", eval_root=tmp_path, eval_list=listed)
-
-
-def test_the_fingerprint_survives_copying_but_not_a_change(root, tmp_path):
+def test_the_identity_survives_copying_but_not_a_change(root, tmp_path):
     copy = shutil.copytree(root, tmp_path / "copy")
-    assert opened(copy).fingerprint == opened(root).fingerprint
+    assert opened(copy).identity() == opened(root).identity()
     save(copy / "left/a/0.png", wall(0)[0] // 16 * 16)
-    assert opened(copy).fingerprint != opened(root).fingerprint
+    assert opened(copy).identity()["fingerprint"] != opened(root).identity()["fingerprint"]
+
+
+@pytest.mark.parametrize("name", ["*_02/data/*0.png", "velodyne_points/data/*2.bin", "../../*/image_2/*0_10.png"])
+def test_the_content_shows_a_file_replaced_by_another_of_its_size(tmp_path, name):
+    drive = files.write_kitti_raw(tmp_path) / "2011_09_26" / BOTH_PROTOCOLS
+    settings = {"eval_root": files.write_kitti2015(tmp_path / "scenes"), **CAMERA}
+    before = of_pairs(read_kitti(tmp_path), **settings).identity()
+    (path,) = drive.glob(name)
+    path.write_bytes(path.read_bytes()[:-1] + b"x")
+    after = of_pairs(read_kitti(tmp_path), **settings).identity()
+    assert after["fingerprint"] == before["fingerprint"] and after["content"] != before["content"]
+
+
+def test_what_is_left_out_reaches_the_warnings_and_a_plain_list_will_do(tmp_path, eval_root):
+    pairs = read_kitti(files.write_kitti_raw(tmp_path / "raw", [BOTH_PROTOCOLS, files.KITTI2015_TEST]))
+    for name in "000000_11.png", "000007_10.png":
+        save(eval_root / "image_2" / name, wall(7)[0])
+    drives, images = of_pairs(pairs, eval_root=eval_root, **CAMERA).warnings()
+    assert files.KITTI2015_TEST in drives and "left out: 000007_10.png. " in images
+    assert of_pairs(list(pairs)).warnings() == []
+
+
+def test_the_comparability_key_is_that_of_format_1_until_the_scenes_get_a_camera():
+    settings, description = DEFAULTS | CAMERA, {"validation_reference": "laser scans"}
+    record = {"config": {"data": settings}, "task": "depth", "data": description, "metrics": {}}
+    stored = migrated_result(record, 1)["comparability"]
+    assert DepthTask().comparability_key(settings, description) == stored
+    assert DepthTask().comparability_key(settings | {"eval_focal_px": 9}, description) != stored
 
 
 @pytest.mark.parametrize(
@@ -189,6 +159,8 @@ def test_the_fingerprint_survives_copying_but_not_a_change(root, tmp_path):
     [
         {"focal_px": 700},
         {"focal_px": 700, "baseline_m": -1},
+        {"eval_focal_px": 700},
+        {"eval_focal_px": 700, "eval_baseline_m": 1},
         {"eval_list": "list.txt"},
         {"eval_root": "x", "protocol": None},
         {"protocol": "garg"},
@@ -212,7 +184,8 @@ def test_the_synthetic_data_brings_its_camera_and_test_scenes():
 
 def test_real_pairs_pass_and_are_caught_when_swapped(samples):
     data = opened(samples / "stereo_pairs", eval_root=samples / "kitti2015")
-    assert (data.camera_warnings(), len(data.evaluation.scenes)) == ([], 22)
+    assert (data.pair_warnings(), len(data.evaluation.scenes)) == ([], 22)
     assert [len(data.train_indices), len(data.validation.indices)] == [436, 51]
+    assert (data.counts()["test"], data.warnings()) == (22, [])
     with pytest.raises(DataError, match=r"In flow, .*, road_train, left and right are swapped"):
         of_pairs(read_stereo_folder(samples / "stereo_pairs", left="right", right="left"))

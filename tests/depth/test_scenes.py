@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from roadsweep.depth.evaluation import EvaluationScenes
-from roadsweep.depth.protocol import Scoring
+from roadsweep.depth.cameras import Cameras
+from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
 from roadsweep.depth.scenes import MIN_DISPARITY, MatchedScene
 from roadsweep.formats.camera import Camera
 from roadsweep.stereo.metrics import METRICS
@@ -44,7 +44,7 @@ def test_eigen_scores_from_files_match_the_reference(samples, tmp_path, case, ca
     for frame in range(2):
         scans[f"c{frame}_points"].tofile(day / EIGEN_TEST / f"velodyne_points/data/{frame:010}.bin")
     listed = write_list(tmp_path / "list.txt", EIGEN_TEST, range(2))
-    scenes = EvaluationScenes(Scoring("eigen", tmp_path, listed, None, None, cap, crop)).scenes
+    scenes = EvaluationScenes(ProtocolSettings("eigen", tmp_path, listed, cap, crop), Cameras()).scenes
     scores = [scene.scores([predicted])[0] for scene, predicted in zip(scenes, golden["pred"], strict=True)]
     table = [[row.get(name, 0) for name in METRICS] for row in scores]
     np.testing.assert_allclose(table, golden[f"{case}_per_image"], rtol=1e-4)

@@ -78,5 +78,20 @@ def write_kitti2015(root, scenes=2, width=WIDTH):
     return root
 
 
+def calibrate_kitti2015(root):
+    (root / "calib_cam_to_cam").mkdir()
+    for truth in (root / "disp_noc_0").iterdir():
+        (root / "calib_cam_to_cam" / truth.name.replace("_10.png", ".txt")).write_text(CAMERAS)
+    return root
+
+
+def enlarged_copy(source, target):
+    """Every image of a folder, twice as large and as JPEG."""
+    for path in source.rglob("*.png"):
+        pixels = cv2.resize(np.asarray(Image.open(path)), None, fx=2, fy=2)
+        save(target / path.relative_to(source).with_suffix(".jpg"), pixels)
+    return target
+
+
 def cut_short(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

@@ -25,6 +25,7 @@ POST_PROCESSINGS = ("none", "flip", "edge_guided")  # of disparities; each has t
 _NEEDS_HINTS = {"roadsweep.stereo.StereoLoss": False, "roadsweep.stereo.HintedLoss": True}
 # These choose the scored samples or change their scores, and the data's fingerprint need not show them.
 _COMPARED_SETTINGS = ("protocol", "laser_cap_m", "laser_crop", "focal_px", "baseline_m", "val_fraction")
+_COMPARED_IF_SET = ("eval_focal_px", "eval_baseline_m")  # so that a run without them compares with one of format 1
 
 
 def metric_name(split: str, method: str, metric: str) -> str:
@@ -54,6 +55,7 @@ class DepthTask(Task):
     output_units = "disparity as a fraction of the image width"
 
     def module_class(self) -> type[TaskModule]:
+        """One that trains on both views of each pair."""
         from roadsweep.depth.module import DepthModule
 
         return DepthModule
@@ -63,15 +65,19 @@ class DepthTask(Task):
         return data.row_baseline().tolist()
 
     def scorer(self, data: StereoData, split: str, baseline: list[float]) -> Scorer:
+        """Against each scene's ground truth, laser scan or stereo matches."""
         from roadsweep.depth.scoring import DepthScorer
 
         return DepthScorer(data, split, baseline)
 
     def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
+        """The scoring's settings, and what validation is scored against."""
         compared = {f"data.{key}": settings.get(key) for key in _COMPARED_SETTINGS}
+        compared |= {f"data.{key}": settings[key] for key in _COMPARED_IF_SET if settings.get(key)}
         return compared | {"reference": description.get("validation_reference")}
 
     def check_parts(self, settings: Mapping[str, Any]) -> None:
+        """Refuse steering's parts, and hints without the loss that uses them."""
         steering_losses = ("torch.nn.MSELoss", "torch.nn.L1Loss", "torch.nn.HuberLoss")
         loss = settings.get("loss._target_")
         refuse_parts(settings, ("roadsweep.steering.",), self.name, "steering")
@@ -80,9 +86,11 @@ class DepthTask(Task):
             raise ConfigError("data.hints goes with loss=hinted, which sets it. Give that alone, or neither.")
 
     def check_settings(self, settings: Mapping[str, Any]) -> None:
+        """Refuse negative weights of the loss's terms."""
         require(settings, ["loss.alpha_ap", "loss.alpha_ds", "loss.alpha_lr"], is_amount, "a number from 0")
 
     def check_output(self, output: Any, inputs: Any) -> None:
+        """Refuse anything but a list of (N, 2, h, w)."""
         shapes = [tuple(each.shape) for each in output] if isinstance(output, list | tuple) else []
         if not shapes or any(len(shape) != 4 or shape[:2] != (len(inputs), 2) for shape in shapes):
             raise ConfigError(
@@ -91,26 +99,31 @@ class DepthTask(Task):
             )
 
     def sample_scores(self, table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
+        """Each scene's score under the metric's post-processing."""
         from roadsweep.depth.report import sample_scores
 
         return sample_scores(table, metric)
 
     def predictor_class(self) -> type[Predictor]:
+        """One that gives disparity, and depth in metres if the camera is known."""
         from roadsweep.depth.prediction import DepthPredictor
 
         return DepthPredictor
 
     def evaluation_data_class(self) -> type[EvaluationData]:
+        """One that can also score other test scenes, without the pairs."""
         from roadsweep.depth.evaluation_data import DepthEvaluationData
 
         return DepthEvaluationData
 
     def inspect(self, settings: dict[str, Any]) -> Inspection:
+        """Clips, splits, cameras and geometry."""
         from roadsweep.depth.inspection import inspect_stereo
 
         return inspect_stereo(settings)
 
     def report_blocks(self, group: ComparisonGroup) -> list[Block]:
+        """Every post-processing, the map of the loss weights, and sample disparities."""
         from roadsweep.depth.report import depth_blocks
 
         return depth_blocks(group)

@@ -9,21 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from roadsweep.data.cache import cached_folder, stamp
+from roadsweep.data.cache import cached_folder, content_hash, stamp
 from roadsweep.data.samples import Samples, spread
-from roadsweep.depth.evaluation import EvaluationScenes
-from roadsweep.depth.geometry import clip_geometries, geometry_error, geometry_warnings
-from roadsweep.depth.images import PairImages, view_rows
-from roadsweep.depth.matches import cached_matches, row_medians
-from roadsweep.depth.overlap import refuse_lookalikes, refuse_overlap
-from roadsweep.depth.protocol import Scoring
-from roadsweep.depth.scenes import Scene, SceneSplit
-from roadsweep.depth.split import split_clips
-from roadsweep.depth.validation import ValidationPairs
+from roadsweep.depth import leaks
+from roadsweep.depth.cameras import Cameras, given_camera
+from roadsweep.depth.pairs import (
+    PairImages,
+    cached_matches,
+    clip_geometries,
+    geometry_error,
+    geometry_warnings,
+    view_rows,
+)
+from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
+from roadsweep.depth.scenes import MIN_DISPARITY, Scene, SceneSplit
+from roadsweep.depth.validation import ValidationPairs, split_pairs
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.faults import Fault, damage_error
-from roadsweep.formats.images import image_size
-from roadsweep.formats.stereo import StereoPair
+from roadsweep.formats.stereo import StereoPair, StereoPairs
 from roadsweep.formats.stereo_folder import read_stereo_folder
 from roadsweep.formats.synthetic_stereo import write_evaluation, write_pairs
 from roadsweep.stereo.checks import Geometry
@@ -38,7 +41,7 @@ _SYNTHETIC_VERSION = 1  # raise it when the rendering changes
 class _Decoded:
     """The splits, less the damage that only decoding shows."""
 
-    frames: np.ndarray
+    frames: np.ndarray  # uint8 (2 × pairs, H, W, 3)
     training: dict[str, np.ndarray]  # the pairs of "train" and "train+val"
     scored: dict[str, SceneSplit]  # "val" and "test"
     faults: list[Fault]
@@ -72,6 +75,8 @@ class StereoData:
         baseline_m: float | None,
         skip_damaged: bool,
         check_geometry: bool,
+        eval_focal_px: float | None = None,
+        eval_baseline_m: float | None = None,
     ) -> None:
         if not 0 < val_fraction <= 0.5 or max_val_pairs < 1:
             raise ConfigError("data.val_fraction must be above 0 and at most 0.5, and data.max_val_pairs at least 1.")
@@ -79,22 +84,25 @@ class StereoData:
             eval_root = str(synthetic_eval_root())
         self.name, self.root, self.synthetic = name, root, synthetic
         self.batch_size, self.height, self.width = batch_size, height, width
-        self.skip_damaged, self.hints = skip_damaged, hints
-        self.scoring = Scoring(protocol, eval_root, eval_list, focal_px, baseline_m, laser_cap_m, laser_crop)
+        self.skip_damaged, self.hints, self.max_val_pairs = skip_damaged, hints, max_val_pairs
+        self.protocol = ProtocolSettings(protocol, eval_root, eval_list, laser_cap_m, laser_crop)
+        for_pairs = given_camera(focal_px, baseline_m)
+        for_scenes = given_camera(eval_focal_px, eval_baseline_m, "data.eval_")
+        if for_scenes and not eval_root:
+            raise ConfigError("data.eval_focal_px is for test scenes: add data.eval_root=DIR, or use data.focal_px.")
 
-        self.images, self.evaluation = PairImages(source), EvaluationScenes(self.scoring)
+        self.images = PairImages(source)
+        self._left_out = source.left_out if isinstance(source, StereoPairs) else []
+        pair_width = self.images.size(self.images.usable[0])[1] if len(self.images.usable) else None
+        self.cameras = Cameras(for_pairs, for_scenes, pair_width)
+        self.evaluation = EvaluationScenes(self.protocol, self.cameras)
         self.header_faults = self.images.faults + self.evaluation.faults
         if self.header_faults and not skip_damaged:
             raise damage_error(self.header_faults)
 
-        usable = self.images.usable
-        pairs = self.images.select(usable)
-        train, held_out = split_clips([pair.clip for pair in pairs], val_fraction)
-        self.train_indices = usable[train]
-        self.validation = ValidationPairs(self.images, usable[held_out], max_val_pairs, self.scoring)
-        self.fingerprint = self._fingerprint()
-
-        refuse_overlap(pairs, self.evaluation.scenes)
+        self.train_indices, self._held_out = split_pairs(self.images, val_fraction)
+        self.validation = ValidationPairs(self.images, self._held_out, max_val_pairs, self.protocol, self.cameras)
+        leaks.refuse_shared_files(self.images.select(self.images.usable), self.evaluation.scenes)
         if check_geometry and (error := geometry_error(self.geometries)):
             raise error
 
@@ -102,7 +110,7 @@ class StereoData:
         """Both views for "train" and "train+val"; the left view alone for "val" and "test"."""
         if split in self._decoded.scored:
             return self._decoded.scored[split].samples
-        indices = self._decoded.training[split]
+        indices = self._training[split]
         targets = self._matches(indices) if self.hints else np.zeros(len(indices), np.float32)
         return Samples(self._decoded.frames, view_rows(indices), {"hints": targets})
 
@@ -112,27 +120,33 @@ class StereoData:
 
     def row_baseline(self) -> np.ndarray:
         """(height,): the median disparity that matching finds in each image row of some training pairs."""
-        return row_medians(self._matches(spread(self._decoded.training["train"], BASELINE_PAIRS))[:, 0])
+        matches = self._matches(spread(self._training["train"], BASELINE_PAIRS))
+        return _row_medians(matches[:, 0])
 
     def identity(self) -> dict[str, str]:
-        return {"fingerprint": self.fingerprint}
+        """Hashes of the pairs, validation's references and the test scenes: of names and sizes, and of their bytes."""
+        return dict(self._identity)
 
-    def signature(self, split: str) -> None:
-        return None
+    def signature(self, split: str) -> np.ndarray:
+        """(at most 2,048, 24, 32): sketches of "train" or "train+val", by which `evaluate` knows copies of them."""
+        pairs = self.train_indices if split == "train" else self.images.usable
+        return leaks.TrainingImages.of(self.images, pairs).signature()
 
     def counts(self) -> dict[str, int]:
-        train = self._decoded.training["train"]
-        return {"train": len(train), "val": len(self.scenes("val")), "test": len(self.scenes("test"))}
+        """The pairs that are trained on, and the scenes that are scored."""
+        return {"train": len(self._training["train"]), "val": len(self.scenes("val")), "test": len(self.scenes("test"))}
 
     def preprocessing(self) -> dict[str, int]:
+        """The input's size. Images are never cropped."""
         return {"height": self.height, "width": self.width}
 
     def describe(self) -> dict[str, Any]:
+        """The identity, how validation is scored, and the pairs' `camera` if it is known."""
         camera = self.validation.camera
         return {
             **self.identity(),
             "synthetic": self.synthetic,
-            "protocol": self.scoring.protocol,
+            "protocol": self.protocol.protocol,
             "validation_reference": self.validation.reference,
             "validation_clips": sorted({scene.clip for scene in self.scenes("val")}),
             "skipped": len(self.header_faults) + len(self._decoded.faults),
@@ -140,23 +154,39 @@ class StereoData:
         }
 
     def warnings(self) -> list[str]:
-        return self.camera_warnings() + self.evaluation.warnings(scored=len(self.scenes("test")))
-
-    def camera_warnings(self) -> list[str]:
-        """These need no more than a few images decoded."""
-        found = geometry_warnings(self.geometries)
-        if self.scoring.focal_px and self.evaluation.scenes:
-            _, pair_width = self.images.size(self.validation.indices[0])
-            _, scene_width = image_size(self.evaluation.scenes[0].left)
-            if abs(pair_width / scene_width - 1) > 0.02:
-                found.append(
-                    f"data.focal_px stands for both the pairs, {pair_width} pixels wide, and the evaluation scenes, "
-                    f"{scene_width} wide. Give it for the evaluation scenes, and ignore validation's sq_rel and rms."
-                )
+        """What is left out or in doubt. This decodes the images."""
+        found = self.pair_warnings() + self.evaluation.warnings(scored=len(self.scenes("test")))
+        found += self.copy_warnings()
+        if skipped := len(self.images.pairs) - len(self._decoded.training["train+val"]):
+            found.append(
+                f"{skipped:,} of the {len(self.images.pairs):,} pairs are left out, since a view is missing or "
+                "damaged. `roadsweep inspect` lists the files to mend."
+            )
         return found
+
+    def pair_warnings(self) -> list[str]:
+        """What the reader left out, and doubts about the geometry. These need only a few images decoded."""
+        return self._left_out + geometry_warnings(self.geometries)
+
+    def copy_warnings(self) -> list[str]:
+        """Of single held-out images that copy training images. This decodes the images."""
+        if not (copies := self._held_out_copies.strays):
+            return []
+        return [
+            f"{len(copies):,} held-out image(s) are copies of training images, such as {copies[0].scored} of "
+            f"{copies[0].training}. Take them out of data.root."
+        ]
+
+    def refuse_leaks(self, split: str) -> None:
+        """Raise DataError if "val" or "test" copies the training pairs. This decodes the images."""
+        if split == "test":
+            leaks.refuse_copied_scenes(self.images, self.evaluation)
+        elif copies := self._held_out_copies.clips:
+            raise leaks.overlap_error(copies, "the validation pairs", "Take one of the two copies out of data.root.")
 
     @cached_property
     def geometries(self) -> dict[str, Geometry]:
+        """The matched corners of the clips that were sampled."""
         return clip_geometries(self.images.select(self.images.usable))
 
     @cached_property
@@ -170,29 +200,59 @@ class StereoData:
             raise damage_error(faults)
         if not (len(train) and val.scenes):
             raise DataError(f"Skipping the damage leaves a split empty. The first fault is {faults[0]}")
-        refuse_lookalikes(self.images, pairs.frames, test)
         return _Decoded(pairs.frames, {"train": train, "train+val": pairs.sound}, {"val": val, "test": test}, faults)
 
-    def _fingerprint(self) -> str:
+    @cached_property
+    def _training(self) -> dict[str, np.ndarray]:
+        """The pairs of "train" and "train+val". Nothing is trained on before both scored splits are found clean."""
+        training = self._decoded.training
+        self.refuse_leaks("val")
+        self.refuse_leaks("test")
+        return training
+
+    @cached_property
+    def _held_out_copies(self) -> leaks.HeldOutCopies:
+        return leaks.held_out_copies(self.images, self.train_indices, self._held_out)
+
+    @cached_property
+    def _identity(self) -> dict[str, str]:
         val = self.images.select(self.validation.indices)
         references = [path for pair in val for path in (pair.calibration, pair.scan) if path]
         references += [path for scene in self.evaluation.scenes for path in (scene.left, scene.origin)]
-        both = self.images.stamp.fingerprint + (stamp(references).fingerprint if references else "")
-        return hashlib.sha256(both.encode()).hexdigest()[:16]
+        fingerprint = self.images.stamp.fingerprint
+        content = content_hash(self.images.paths, self.images.stamp)
+        if references:
+            stamped = stamp(references)
+            fingerprint += stamped.fingerprint
+            content += content_hash(references, stamped)
+        return {"fingerprint": _short_hash(fingerprint), "content": _short_hash(content)}
 
     def _matches(self, indices: np.ndarray) -> np.ndarray:
         return cached_matches(self.images.select(indices), self.height, self.width)
 
 
 def synthetic_pairs(pairs: int) -> list[StereoPair]:
+    """So many rendered pairs of 384×128, in clips of 10. They are kept in the cache."""
     if pairs < 2:
         raise ConfigError(f"data.source.pairs={pairs} is too few: one pair trains and one validates, at the least.")
-    return read_stereo_folder(
-        cached_folder(f"synthetic-stereo{_SYNTHETIC_VERSION}-{pairs}", partial(write_pairs, pairs=pairs))
-    )
+    folder = cached_folder(f"synthetic-stereo{_SYNTHETIC_VERSION}-{pairs}", partial(write_pairs, pairs=pairs))
+    return read_stereo_folder(folder)
 
 
 def synthetic_eval_root() -> Path:
-    return cached_folder(
-        f"synthetic-stereo{_SYNTHETIC_VERSION}-test", partial(write_evaluation, scenes=SYNTHETIC_TEST_SCENES)
-    )
+    """The folder of the rendered test scenes, in the layout of KITTI 2015."""
+    write = partial(write_evaluation, scenes=SYNTHETIC_TEST_SCENES)
+    return cached_folder(f"synthetic-stereo{_SYNTHETIC_VERSION}-test", write)
+
+
+def _row_medians(disparities: np.ndarray) -> np.ndarray:
+    """(H,) from (n, H, W) with 0 where unknown. Rows without a match take after their neighbours."""
+    known = [row[row > 0].astype(np.float32) for row in disparities.swapaxes(0, 1)]
+    rows = [index for index, values in enumerate(known) if values.size]
+    medians = [np.median(known[index]) for index in rows]
+    filled = np.interp(np.arange(len(known)), rows, medians) if rows else np.zeros(len(known))
+    return np.maximum(filled, MIN_DISPARITY).astype(np.float32)
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,91 +1,205 @@
 """The pairs or scenes that `roadsweep evaluate` scores a depth model on."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from roadsweep.data.cache import SKETCH_SHAPE
 from roadsweep.data.samples import Samples
-from roadsweep.depth.evaluation import EvaluationScenes
-from roadsweep.depth.overlap import refuse_overlap
-from roadsweep.depth.protocol import Scoring
-from roadsweep.depth.scenes import Scene
-from roadsweep.errors import ConfigError
+from roadsweep.depth.cameras import Cameras, UnknownCameraError, given_camera
+from roadsweep.depth.data import StereoData
+from roadsweep.depth.leaks import SIGNATURE_IMAGES, TrainingImages, overlap_error, shared_drives
+from roadsweep.depth.pairs import PairImages, view_rows
+from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
+from roadsweep.depth.scenes import Scene, SceneSplit
+from roadsweep.depth.validation import ValidationPairs, split_pairs
+from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.faults import damage_error
-from roadsweep.inference.evaluation_data import EvaluationData, Selection, Settings
+from roadsweep.formats.stereo import StereoPair
+from roadsweep.inference.evaluation_data import EvaluationData, Selection, Settings, title_of
 from roadsweep.runs.targets import build
 
-SCORING_KEYS = tuple(field.name for field in fields(Scoring))
+_PROTOCOL_KEYS = tuple(field.name for field in fields(ProtocolSettings))
+_CAMERA_KEYS = ("focal_px", "baseline_m")
+_SCENE_CAMERA_KEYS = ("eval_focal_px", "eval_baseline_m")
+_SCENE_KEYS = (*_PROTOCOL_KEYS, *_CAMERA_KEYS, *_SCENE_CAMERA_KEYS)
+_ON_PURPOSE = "Take the copies out, or score the training data on purpose with --split all."
+
+
+class ScoredScenes:
+    """What a scorer takes from StereoData, for some scenes alone. They stand as the test split."""
+
+    def __init__(self, split: SceneSplit, batch_size: int, skipped: int, skip_damaged: bool) -> None:
+        if split.faults and not skip_damaged:
+            raise damage_error(split.faults)
+        self.batch_size, self._split, self._skipped = batch_size, split, skipped + len(split.faults)
+
+    def samples(self, split: str) -> Samples:
+        """The scenes' left images."""
+        return self._split.samples
+
+    def scenes(self, split: str) -> list[Scene]:
+        """In the order of the samples."""
+        return self._split.scenes
+
+    def describe(self) -> dict[str, Any]:
+        """How many were left out as damaged."""
+        return {"skipped": self._skipped}
 
 
 class DepthEvaluationData(EvaluationData):
-    """Other test scenes can be scored without the training pairs."""
+    """Other test scenes can be scored without the training pairs. Copies of those need `--split all`."""
 
-    adjustable = ("root", "batch_size", "skip_damaged", *SCORING_KEYS)
+    adjustable = ("root", "batch_size", "skip_damaged", *_SCENE_KEYS)
     other_data_hint = "data.eval_root=DIR"
 
     def own_data(self, changes: Settings, split: str | None) -> Selection:
-        if split == "all" or not changes.keys() & SCORING_KEYS:
-            return super().own_data(changes, split)
-        if split == "val":
-            raise ConfigError("Validation is scored as it was in training. Leave out --split val, or the settings.")
-        return self._other_scenes(changes)
+        """The run's own splits, or with any setting of the test scenes, those scenes."""
+        if changes.keys() & _SCENE_KEYS:
+            if split == "val":
+                raise ConfigError("Validation is scored as it was in training. Leave out --split val, or the settings.")
+            return self._other_scenes(changes, split or "test")
+        selection = super().own_data(changes, split)
+        if split == "all":
+            data, warnings = _all_pairs(selection.data, selection.warnings)
+            return Selection(data, selection.settings, split, selection.title, warnings)
+        selection.data.refuse_leaks(selection.split)
+        return selection
 
     def other_data(self, settings: Settings, changes: Settings, split: str | None) -> Selection:
-        usual = "test" if settings["eval_root"] or settings["synthetic"] else "val"
-        return super().other_data(settings, changes, split or usual)
+        """The test scenes of data that the user has named, or else its validation pairs, or with `all`, all pairs."""
+        chosen = split or ("test" if settings["eval_root"] or settings["synthetic"] else "val")
+        of_scenes = chosen == "test" or (chosen == "all" and settings["eval_root"])
+        if of_scenes and "focal_px" in changes and settings["eval_root"] and not settings.get("eval_focal_px"):
+            settings = settings | {"eval_focal_px": settings["focal_px"], "eval_baseline_m": settings["baseline_m"]}
+        data = self.open(settings, chosen)
+        warnings = data.warnings()  # this decodes the images, which fills their sketches
+        if of_scenes:
+            warnings += self._check_scenes(data.evaluation, self.stored, on_purpose=chosen == "all")
+            return Selection(data, settings, chosen, title_of(settings), warnings)
+
+        # Unless the user asks for one split, a copy anywhere shows that these pairs are not other data.
+        pairs = data.validation.indices if split == "val" else data.images.usable
+        rows = view_rows(pairs)[:, 0]
+        sketches, paths = data.images.sketches()[rows], [data.images.paths[row] for row in rows]
+        warnings += _TrainedOn(self, self.stored).check(sketches, paths, on_purpose=chosen == "all")
+        if chosen == "all":
+            data, warnings = _all_pairs(data, warnings)
+        return Selection(data, settings, chosen, title_of(settings), warnings)
 
     def open(self, settings: Settings, split: str) -> Any:
-        if split == "all":
-            raise ConfigError("--split all is for steering: training pairs have no ground truth. Use val or test.")
-        return super().open(settings, split)
+        """The StereoData, whatever the split."""
+        return build({"data": settings}, "data")
 
-    def _other_scenes(self, changes: Settings) -> Selection:
+    def _other_scenes(self, changes: Settings, split: str) -> Selection:
         outdated: Settings = {"synthetic": False}
         if changes.get("protocol", "eigen") != "eigen":
             outdated["eval_list"] = None
         settings = self.changed(outdated | changes)
         if not settings["eval_root"]:
             raise ConfigError("These settings are for evaluation scenes: add data.eval_root=DIR.")
-        data = ScenesAlone(settings)
-        warnings = data.warnings()
-        if settings["root"] and Path(settings["root"]).exists():
-            self.require_trusted(settings)
-            pairs = [pair for pair in build(settings, "source") if pair.left.exists() and pair.right.exists()]
-            refuse_overlap(pairs, data.scenes("test"))
-        elif settings["root"]:
-            warnings.append(f"The training pairs are not at {settings['root']}, so overlap with them was not checked.")
+
+        protocol = ProtocolSettings(**{key: settings[key] for key in _PROTOCOL_KEYS})
+        try:
+            evaluation = EvaluationScenes(protocol, self._cameras(settings, changes))
+        except UnknownCameraError as error:
+            raise UnknownCameraError(error.cause, prefix="data.") from None
+        if evaluation.faults and not settings["skip_damaged"]:
+            raise damage_error(evaluation.faults)
+        scenes = evaluation.split(settings["height"], settings["width"])
+        data = ScoredScenes(scenes, settings["batch_size"], len(evaluation.faults), settings["skip_damaged"])
+
+        warnings = evaluation.warnings(scored=len(scenes.scenes))
+        training = self.changed({"root": changes["root"]}) if "root" in changes else self.stored
+        warnings += self._check_scenes(evaluation, training, on_purpose=split == "all")
         if self.stored["name"] == "kitti" and settings["protocol"] != self.stored["protocol"]:
             warnings.append(
                 "The run was trained under another protocol, whose drives hold some of this one's test scenes."
             )
-        if self.stored["focal_px"] and "focal_px" not in changes and settings["eval_root"] != self.stored["eval_root"]:
-            warnings.append(
-                f"These scenes are scored with the run's camera, data.focal_px={self.stored['focal_px']}. "
-                "For another, set data.focal_px and data.baseline_m; "
-                "null for both takes it from calibration files or KITTI's widths."
-            )
-        return Selection(data, settings, "test", f"{settings['eval_root']} ({settings['protocol']} protocol)", warnings)
+        return Selection(data, settings, split, f"{settings['eval_root']} ({settings['protocol']} protocol)", warnings)
+
+    def _cameras(self, settings: Settings, changes: Settings) -> Cameras:
+        """A camera on the command line is for the scenes. Those of the run hold for its own scenes alone."""
+        for keys, prefix in (_SCENE_CAMERA_KEYS, "data.eval_"), (_CAMERA_KEYS, "data."):
+            if changes.keys() & keys:
+                return Cameras(for_scenes=given_camera(changes.get(keys[0]), changes.get(keys[1]), prefix))
+        for_pairs = given_camera(self.stored["focal_px"], self.stored["baseline_m"])
+        own_root = self.stored["eval_root"]
+        if not own_root or Path(own_root).resolve() != Path(settings["eval_root"]).resolve():
+            return Cameras(for_pairs)
+        for_scenes = given_camera(self.stored.get("eval_focal_px"), self.stored.get("eval_baseline_m"))
+        pair_width = for_pairs.focal_px / self.card.data["camera"]["focal"] if for_pairs else None
+        return Cameras(for_pairs, for_scenes, pair_width)
+
+    def _check_scenes(self, evaluation: EvaluationScenes, training: Settings, on_purpose: bool) -> list[str]:
+        if not evaluation.scenes:
+            return []
+        trained_on = _TrainedOn(self, training)
+        warnings = trained_on.check(evaluation.sketches(), evaluation.images, on_purpose)
+        if drives := shared_drives(trained_on.pairs, evaluation.scenes):
+            cause = f"The training pairs overlap the evaluation scenes: both come from {', '.join(drives)}."
+            if not on_purpose:
+                raise DataError(f"{cause} Take those drives out of data.eval_list, or add --split all.")
+            warnings.append(cause)
+        return warnings
 
 
-class ScenesAlone:
-    """What evaluation takes from StereoData, with a test split alone."""
+class _TrainedOn:
+    """The images that a run was trained on: its pairs if they are in place and unchanged, else its signature."""
 
-    def __init__(self, settings: dict[str, Any]) -> None:
-        self.batch_size = settings["batch_size"]
-        self._evaluation = EvaluationScenes(Scoring(**{key: settings[key] for key in SCORING_KEYS}))
-        self._test = self._evaluation.split(settings["height"], settings["width"])
-        self._faults = self._evaluation.faults + self._test.faults
-        if self._faults and not settings["skip_damaged"]:
-            raise damage_error(self._faults)
+    def __init__(self, chooser: EvaluationData, settings: Settings) -> None:
+        self.root, self.pairs = settings["root"], list[StereoPair]()
+        signature = _read_signature(chooser.run.signature_file)
+        self.images = None if signature is None else TrainingImages(signature)
+        self.is_whole = signature is not None and len(signature) < SIGNATURE_IMAGES
+        if not (settings["synthetic"] or (self.root and Path(self.root).exists())):
+            return
+        chooser.require_trusted(settings)
+        with suppress(DataError, ConfigError):  # what is left of the pairs cannot be read: `check` says so
+            images = PairImages(build(settings, "source"))
+            train = images.usable
+            if not chooser.result.config["retrain"]:
+                train, _ = split_pairs(images, settings["val_fraction"])
+            in_place = TrainingImages.of(images, train)
+            if signature is None or np.array_equal(signature, in_place.signature()):
+                self.images, self.pairs, self.is_whole = in_place, images.select(train), True
 
-    def samples(self, split: str) -> Samples:
-        return self._test.samples
+    def check(self, sketches: np.ndarray, paths: Sequence[Path], on_purpose: bool) -> list[str]:
+        """Refuse copies among these images, unless they are scored on purpose. Returns what the user must know."""
+        absent = f"The training pairs are not at {self.root} as they were"
+        if self.images is None:
+            return [f"{absent}, so overlap with them was not checked."]
+        if copies := self.images.copies_among(sketches, paths):
+            if not on_purpose:
+                raise overlap_error(copies, "this data", _ON_PURPOSE)
+            return [f"The scores include samples that the model was trained on: {len(copies):,} copies were found."]
+        if self.is_whole:
+            return []
+        return [f"{absent}, so overlap was checked with only {SIGNATURE_IMAGES:,} of their images."]
 
-    def scenes(self, split: str) -> list[Scene]:
-        return self._test.scenes
 
-    def describe(self) -> dict[str, Any]:
-        return {"skipped": len(self._faults)}
+def _read_signature(path: Path) -> np.ndarray | None:
+    """None for a run that has no sound one, such as a run of format 1."""
+    with suppress(OSError, ValueError, EOFError):
+        signature = np.load(path, allow_pickle=False)
+        if signature.dtype == np.uint8 and signature.shape[1:] == SKETCH_SHAPE:
+            return signature
+    return None
 
-    def warnings(self) -> list[str]:
-        return self._evaluation.warnings(scored=len(self._test.scenes))
+
+def _all_pairs(data: StereoData, warnings: list[str]) -> tuple[ScoredScenes, list[str]]:
+    """The pairs of every split, scored as validation scores them, and `warnings` with any that this adds."""
+    usable = data.images.usable
+    chosen = ValidationPairs(data.images, usable, data.max_val_pairs, data.protocol, data.cameras)
+    scenes = chosen.split(data.images.decode(data.height, data.width))
+    if len(chosen.indices) < len(usable):
+        warnings = [
+            *warnings,
+            f"{len(chosen.indices):,} of the {len(usable):,} pairs are scored, evenly spaced, against "
+            f"{chosen.reference}. Beside data=NAME, data.max_val_pairs raises the limit.",
+        ]
+    return ScoredScenes(scenes, data.batch_size, len(data.images.faults), data.skip_damaged), warnings

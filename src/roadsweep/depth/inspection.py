@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from roadsweep.data.samples import spread
 from roadsweep.depth.data import StereoData
-from roadsweep.depth.geometry import geometry_error
+from roadsweep.depth.pairs import geometry_error
 from roadsweep.errors import DataError
+from roadsweep.formats.camera import Camera
 from roadsweep.formats.images import ImageError, fit_image, read_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, wrapped
@@ -27,6 +28,7 @@ from roadsweep.stereo.matching import MAX_DISPARITY, match_views
 PAIRS_SHOWN = 4
 SCENES_TRIED = 50  # test scenes whose ground truth is read
 _GUIDE_LINES = 5
+_WITHOUT_SCENES = dict.fromkeys(["eval_root", "eval_list", "eval_focal_px", "eval_baseline_m"])
 _NEARNESS = colormaps["magma"].with_extremes(bad=PALE)
 
 
@@ -39,20 +41,67 @@ def inspect_stereo(settings: dict[str, Any]) -> Inspection:
     except DataError as error:
         if not settings["eval_root"]:
             raise
-        data = build({"data": lenient}, "data", eval_root=None, eval_list=None)
+        data = build({"data": lenient}, "data", **_WITHOUT_SCENES)
         refusals.append(error)
     inspection = _inspection(data)
     if settings["check_geometry"] and (defects := geometry_error(data.geometries)):
         refusals.append(defects)
         inspection = replace(inspection, warnings=[text for text in inspection.warnings if text not in str(defects)])
-    return replace(inspection, refusals=refusals)
+    return replace(inspection, refusals=[*refusals, *inspection.refusals])
 
 
 def _inspection(data: StereoData) -> Inspection:
-    usable, scenes, clips = data.images.usable, data.evaluation.scenes, _clips(data)
+    scenes, clips = data.evaluation.scenes, _clips(data)
+    images = [path for pair in data.images.select(data.images.usable) for path in (pair.left, pair.right)]
+    scan = scan_damage(images + data.evaluation.images)
+    tried = (scenes[index] for index in spread(np.arange(len(scenes)), SCENES_TRIED))
+    faults = [*data.header_faults, *filter(None, (scene.fault() for scene in tried))]
+
+    facts, refusals = _facts(data, len(clips)), []
+    warnings = data.pair_warnings() + data.evaluation.warnings(scored=len(scenes))
+    if scan.decoded < scan.images:
+        facts.append("Copies among the splits are looked for when training starts, since that needs every image.")
+    else:
+        warnings += data.copy_warnings()
+        for split in "val", "test":
+            try:
+                data.refuse_leaks(split)
+            except DataError as error:
+                refusals.append(error)
+    return Inspection(facts, warnings, faults, scan, _sections(data, clips), refusals)
+
+
+def _facts(data: StereoData, clips: int) -> list[str]:
+    usable, scenes = len(data.images.usable), data.evaluation.scenes
+    train, val = len(data.train_indices), len(data.validation.indices)
+    test = f"{counted(len(scenes), 'scene')}, protocol {data.protocol.protocol}" if scenes else "none"
+    facts = [
+        f"{data.name}: {counted(usable, 'pair')} in {counted(clips, 'clip')}.",
+        f"Pairs: train {train:,}, val {val:,}, scored against {data.validation.reference}. Test: {test}.",
+    ]
+    if unused := usable - train - val:
+        facts.append(
+            f"Neither trained on nor scored: {counted(unused, 'pair')}, in the gap before validation or among the "
+            "held-out ones (data.val_fraction, data.max_val_pairs)."
+        )
+    if camera := data.validation.camera:
+        facts.append(f"Camera: {_in_words(camera)}.")
+    else:
+        facts.append("Camera: unknown, so validation has no sq_rel or rms. Set data.focal_px and data.baseline_m.")
+    if scenes:
+        facts.append(f"Camera of the first test scene: {_in_words(scenes[0].camera)}.")
+    return facts
+
+
+def _in_words(camera: Camera) -> str:
+    return f"focal length {camera.focal:.3f} of the width, baseline {camera.baseline_m:.3f} m"
+
+
+def _sections(data: StereoData, clips: pd.DataFrame) -> list[Section]:
+    usable = data.images.usable
     shown = data.images.select(spread(usable, PAIRS_SHOWN))
     height, width = data.images.size(usable[0])
-    pairs_height = len(shown) * (2.3 * min(height / width, 1) + 0.25)
+    pairs_height = len(shown) * (2.3 * min(height / width, 1) + 0.25)  # inches, with a title over each row
     clips_caption = "The last two columns are medians over matched corners, in the clips that were sampled."
     corners_caption = (
         f"Disparities belong between the dashed lines, 0 and {MAX_DISPARITY}; swapped sides make them negative. "
@@ -62,7 +111,7 @@ def _inspection(data: StereoData) -> Inspection:
         "Left view, right view, and the disparity that semi-global matching finds (bright is near, grey is unmatched). "
         "Each object should meet the same line in both views, and lie further left in the right one."
     )
-    sections = [
+    return [
         Section("Clips", [Table("clips", "Clips", clips, clips_caption)]),
         Section(
             "Geometry",
@@ -71,27 +120,6 @@ def _inspection(data: StereoData) -> Inspection:
                 Picture("corners", "Matched corners", partial(_draw_corners, data), corners_caption, 2.0),
             ],
         ),
-    ]
-    images = [path for pair in data.images.select(usable) for path in (pair.left, pair.right)]
-    scan = scan_damage(images + [scene.left for scene in scenes])
-    tried = (scenes[index] for index in spread(np.arange(len(scenes)), SCENES_TRIED))
-    faults = [*data.header_faults, *filter(None, (scene.fault() for scene in tried))]
-    warnings = data.camera_warnings() + data.evaluation.warnings(scored=len(scenes))
-    return Inspection(_facts(data, len(clips)), warnings, faults, scan, sections)
-
-
-def _facts(data: StereoData, clips: int) -> list[str]:
-    lens = "unknown, so validation has no sq_rel or rms"
-    if camera := data.validation.camera:
-        lens = f"focal length {camera.focal:.3f} of the width, baseline {camera.baseline_m:.3f} m"
-    test = "none"
-    if scenes := data.evaluation.scenes:
-        test = f"{counted(len(scenes), 'scene')}, protocol {data.scoring.protocol}"
-    return [
-        f"{data.name}: {counted(len(data.images.usable), 'pair')} in {counted(clips, 'clip')}.",
-        f"Pairs: train {len(data.train_indices):,}, val {len(data.validation.indices):,}, "
-        f"scored against {data.validation.reference}. Test: {test}.",
-        f"Camera: {lens}.",
     ]
 
 
@@ -111,9 +139,11 @@ def _clips(data: StereoData) -> pd.DataFrame:
         train=("train", "sum"),
         val=("val", "sum"),
     )
-    matched = {clip: geometry for clip, geometry in data.geometries.items() if len(geometry.disparities)}
-    clips["disparity"] = pd.Series({clip: np.median(g.disparities) for clip, g in matched.items()}, dtype=float)
-    clips["rows apart"] = pd.Series({clip: np.median(g.row_errors) for clip, g in matched.items()}, dtype=float)
+    clips["disparity"] = clips["rows apart"] = np.nan
+    for clip, geometry in data.geometries.items():
+        if len(geometry.disparities):
+            clips.loc[clip, "disparity"] = np.median(geometry.disparities)
+            clips.loc[clip, "rows apart"] = np.median(geometry.row_errors)
     return clips.reset_index()
 
 

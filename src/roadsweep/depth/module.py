@@ -15,6 +15,7 @@ class DepthModule(TaskModule):
     target = "hints"
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        """The total as `loss`, and the loss's other terms under their own names."""
         left, right = batch["frames"].unbind(1)
         hints = [batch["hints"].float()] if batch["hints"].ndim > 1 else []
         terms = self.loss(self.network(left), left, right, *hints)._asdict()
@@ -25,6 +26,7 @@ class MirrorPair(nn.Module):
     """Half the pairs are mirrored, which makes the left view the right one. Hints (N, 2, H, W) follow."""
 
     def forward(self, frames: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
+        """Frames (N, 2, 3, H, W) and their hints, in the same shapes."""
         chosen = coin(frames, 0.5)
         if hints.ndim > 1:
             hints = choose(chosen, hints.flip(1, -1), hints)
@@ -39,12 +41,12 @@ class ZoomPair(nn.Module):
         self.most = most
 
     def forward(self, frames: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
+        """Frames (N, 2, 3, H, W) and their hints, in the same shapes."""
         share = frames.new_empty(len(frames), 1, 1).uniform_(1 / self.most, 1)  # of each side that stays in view
         shift = (1 - share) * frames.new_empty(len(frames), 2, 1).uniform_(-1, 1)
         views = frames.flatten(1, 2)
-        grid = F.affine_grid(
-            torch.cat([share * torch.eye(2, device=frames.device), shift], 2), list(views.shape), False
-        )
+        transform = torch.cat([share * torch.eye(2, device=frames.device), shift], 2)  # (N, 2, 3)
+        grid = F.affine_grid(transform, list(views.shape), align_corners=False)
         views = F.grid_sample(views, grid, padding_mode="border", align_corners=False)
         if hints.ndim > 1:
             hints = F.grid_sample(hints.float(), grid, mode="nearest", align_corners=False) / share[..., None]

@@ -10,8 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from roadsweep.depth import POST_PROCESSINGS
-from roadsweep.depth.pictures import coloured_disparity
-from roadsweep.depth.scoring import left_disparity
+from roadsweep.depth.scoring import coloured_disparity, left_disparity
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import Camera
 from roadsweep.formats.footage import Footage
@@ -50,25 +49,25 @@ class DepthPredictor(Predictor):
         self.post_processing, self.focal_px, self.baseline_m = post_processing, focal_px, baseline_m
 
     def answer(self, inputs: Tensor) -> dict[str, Tensor]:
+        """With the chosen post-processing."""
         return {"disparity": left_disparity(self.network, inputs, self.post_processing)}
 
     def metadata(self) -> dict[str, object]:
+        """The post-processing that is part of the graph."""
         return {"post_processing": self.post_processing}
 
     def write(self, footage: Footage, out: PredictionFolder) -> list[str]:
         """Fill two folders with maps of each frame's size."""
-        trained = self.card.data.get("camera", {})
-        focal_px, baseline_m = self.focal_px, self.baseline_m
         sources: dict[Path, str] = {}
         camera = None
         for frame in footage.frames:
-            name, (height, width) = Path(frame.name).with_suffix(".png"), frame.image.shape[:2]
+            name = Path(frame.name).with_suffix(".png")
+            height, width = frame.image.shape[:2]
             if sources.setdefault(name, frame.name) != frame.name:
                 raise DataError(f"{sources[name]} and {frame.name} would both be written as {name}. Rename one.")
             disparity = cv2.resize(self.predict([frame.image])["disparity"][0], (width, height))
             _save(out.claim(COLOURED / name), coloured_disparity(disparity))
-            if trained or focal_px:
-                camera = Camera(focal_px / width if focal_px else trained["focal"], baseline_m or trained["baseline_m"])
+            if camera := self._camera(width):
                 steps = STEPS_PER_METRE * camera.focal_baseline(1) / np.maximum(disparity, 1e-9)
                 steps = steps.round().clip(1, _MOST_STEPS)  # 0 would mean unknown
                 _save(out.claim(METRIC / name), steps.astype(np.uint16))
@@ -76,13 +75,21 @@ class DepthPredictor(Predictor):
         lines = [f"Coloured maps: {out.path / COLOURED} ({len(sources):,} in all)"]
         if camera is None:
             return [*lines, "The camera is unknown. For depth in metres, add --focal-px and --baseline-m."]
-        origin = "" if focal_px else " That is the training camera's; for another camera, add --focal-px."
+        origin = "" if self.focal_px else " That is the training camera's; for another camera, add --focal-px."
         return [
             *lines,
             f"Depth, as metres × {STEPS_PER_METRE}: {out.path / METRIC}",
             f"It assumes a baseline of {camera.baseline_m:.3g} m and a focal length of "
             f"{camera.focal * width:.1f} pixels at a width of {width}.{origin}",
         ]
+
+    def _camera(self, width: int) -> Camera | None:
+        """For frames of this width: the options, completed from the training camera."""
+        trained = self.card.data.get("camera", {})
+        if not (trained or self.focal_px):
+            return None
+        focal = self.focal_px / width if self.focal_px else trained["focal"]
+        return Camera(focal, self.baseline_m or trained["baseline_m"])
 
 
 def _check_camera(trained: bool, focal_px: float | None, baseline_m: float | None) -> None:

@@ -1,26 +1,32 @@
-"""The settings that scoring follows, and the camera that they give each image."""
+"""The two evaluation protocols: their settings, and the test scenes that they find under `data.eval_root`."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from roadsweep.depth.scenes import LaserScene, Scene
+import numpy as np
+
+from roadsweep.data.cache import cached_frames, cached_sketches, stamp
+from roadsweep.depth.cameras import Cameras, Size
+from roadsweep.depth.scenes import DisparityScene, LaserScene, SceneSplit, scorable
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import CAMERA_FILE, Calibration, Camera, laser_projection
-from roadsweep.formats.kitti_raw import check_protocol, scan_path
-from roadsweep.formats.stereo import StereoPair
-from roadsweep.stereo.metrics import CROPS, KITTI_BASELINE_M, KITTI_FOCAL_PX, Crop
+from roadsweep.formats.faults import Fault, image_faults
+from roadsweep.formats.images import ImageError, image_size
+from roadsweep.formats.kitti2015 import images_without_truth, read_kitti2015
+from roadsweep.formats.kitti_raw import check_protocol, find_drives, read_pair_list, scan_path
+from roadsweep.formats.stereo import StereoPair, some_of
+from roadsweep.stereo.metrics import CROPS, Crop
+
+EIGEN_LIST = "eigen_test_files.txt"
 
 
-@dataclass(eq=False)
-class Scoring:
-    """The data config's scoring keys, checked."""
+@dataclass(frozen=True)
+class ProtocolSettings:
+    """The keys of conf/data/base_stereo.yaml that say which scenes are scored and how, checked."""
 
     protocol: str | None
     eval_root: str | None
     eval_list: str | None
-    focal_px: float | None
-    baseline_m: float | None
     laser_cap_m: float
     laser_crop: Crop
 
@@ -30,30 +36,16 @@ class Scoring:
             raise ConfigError("data.eval_root needs data.protocol=kitti2015 or data.protocol=eigen.")
         if self.eval_list and not (self.eval_root and self.protocol == "eigen"):
             raise ConfigError("data.eval_list needs data.protocol=eigen, and data.eval_root set to KITTI raw.")
-        given = [value for value in (self.focal_px, self.baseline_m) if value is not None]
-        if len(given) == 1 or any(value <= 0 for value in given):
-            raise ConfigError("Set both data.focal_px and data.baseline_m, each above 0, or neither.")
         if self.laser_crop not in CROPS or self.laser_cap_m <= 0:
             raise ConfigError("data.laser_crop must be garg, eigen or null, and data.laser_cap_m above 0.")
-        self._calibration = cache(Calibration)
 
-    def camera(self, calibration: Path | None, size: tuple[int, int]) -> Camera | None:
-        """For images stored at (height, width): from the config, else the calibration file, else KITTI's widths."""
-        width = size[1]
-        if self.focal_px and self.baseline_m:
-            return Camera(self.focal_px / width, self.baseline_m)
-        if calibration:
-            return self._calibration(calibration).camera(size)
-        return Camera(KITTI_FOCAL_PX[width] / width, KITTI_BASELINE_M) if width in KITTI_FOCAL_PX else None
-
-    def laser_scene(self, pair: StereoPair, size: tuple[int, int]) -> Scene:
-        calibration = self._calibration(pair.left.parents[3] / CAMERA_FILE)
-        camera = self.required_camera(pair.left, calibration.path, size)
+    def laser_scene(self, pair: StereoPair, size: Size, camera: Camera, calibration: Calibration) -> LaserScene:
+        """The left view of a pair that is stored at `size`, to be scored against its laser scan."""
         return LaserScene(
             pair.name,
             pair.clip,
             pair.left,
-            origin=scan_path(pair),
+            origin=pair.scan or scan_path(pair),
             camera=camera,
             projection=laser_projection(calibration),
             size=calibration.size(size),
@@ -61,11 +53,94 @@ class Scoring:
             crop=self.laser_crop,
         )
 
-    def required_camera(self, image: Path, calibration: Path | None, size: tuple[int, int]) -> Camera:
-        if camera := self.camera(calibration, size):
-            return camera
-        raise DataError(
-            f"The camera of {image} is unknown: it has no calibration file, and its width of {size[1]} pixels is none "
-            f"of KITTI's ({', '.join(map(str, sorted(KITTI_FOCAL_PX)))}). Set data.focal_px (in pixels at that "
-            "width) and data.baseline_m."
-        )
+
+class EvaluationScenes:
+    """`scenes` have an image and ground truth, going by headers alone. Each of the rest has one of `faults`."""
+
+    def __init__(self, settings: ProtocolSettings, cameras: Cameras) -> None:
+        self._settings, self._cameras = settings, cameras
+        self.scenes: list[DisparityScene | LaserScene] = []
+        self.faults: list[Fault] = []
+        self._without_truth: list[Path] = []
+        if not settings.eval_root:
+            return
+        root = Path(settings.eval_root)
+        if settings.protocol == "eigen":
+            self._add_eigen(root)
+        else:
+            self._add_kitti2015(root)
+        if not self.scenes:
+            raise DataError(f"No scene under {root} can be scored. The first fault is {self.faults[0]}")
+
+    @property
+    def images(self) -> list[Path]:
+        """Each scene's left image."""
+        return [scene.left for scene in self.scenes]
+
+    def sketches(self) -> np.ndarray:
+        """(scenes, 24, 32): the thumbnails by which copies are found."""
+        return cached_sketches(self.images, stamp(self.images))
+
+    def split(self, height: int, width: int) -> SceneSplit:
+        """Decode the images at a network's input size. The split's faults are those that the headers did not show."""
+        if not self.scenes:
+            return scorable([], np.empty((0, height, width, 3), np.uint8), np.empty(0, np.intp))
+        images = self.images
+        frames, problems = cached_frames(images, stamp(images), height, width)
+        rows = np.setdiff1d(np.arange(len(images)), list(problems))
+        split = scorable([self.scenes[row] for row in rows], frames, rows)
+        faults = image_faults(images, problems) + split.faults
+        if not split.scenes:
+            raise DataError(f"No scene under {self._settings.eval_root} can be scored. The first fault is {faults[0]}")
+        return replace(split, faults=faults)
+
+    def warnings(self, scored: int) -> list[str]:
+        """What is left out, if `scored` of the scenes are sound."""
+        found = []
+        if scored != (listed := len(self.scenes) + len(self.faults)):
+            found.append(
+                f"Only {scored} of the {listed} test scenes can be scored, "
+                "so the test scores do not compare with those of the whole set."
+            )
+        if self._without_truth:
+            found.append(
+                f"These test images are left out: {some_of([path.name for path in self._without_truth])}. "
+                f"To score them, put ground truth of the same names in {self.scenes[0].origin.parent}."
+            )
+        return found
+
+    def _add_kitti2015(self, root: Path) -> None:
+        found = read_kitti2015(root)
+        self._without_truth = images_without_truth(found)
+        for files in found:
+            if self._size(files.left) and (size := self._size(files.truth)):
+                camera = self._cameras.of_scene(files.left, files.calibration, size)
+                self.scenes.append(DisparityScene(files.truth.stem, "evaluation", files.left, files.truth, camera))
+
+    def _add_eigen(self, root: Path) -> None:
+        if not find_drives(root):
+            raise DataError(
+                f"{root} holds no KITTI raw drive, which data.protocol=eigen scores on. Set data.eval_root to the "
+                "folder above the days, or for KITTI stereo 2015 set data.protocol=kitti2015."
+            )
+        if not self._settings.eval_list and not (root / EIGEN_LIST).is_file():
+            raise DataError(
+                f"data.protocol=eigen needs the test frames: set data.eval_list, or put {EIGEN_LIST} in {root}."
+            )
+        for pair in read_pair_list(root, Path(self._settings.eval_list or root / EIGEN_LIST)):
+            if not (size := self._size(pair.left)):
+                continue
+            if not scan_path(pair).is_file():
+                self.faults.append(Fault(scan_path(pair), None, "the laser scan is missing"))
+                continue
+            calibration = self._cameras.calibration(pair.left.parents[3] / CAMERA_FILE)
+            camera = self._cameras.of_scene(pair.left, calibration.path, size)
+            self.scenes.append(self._settings.laser_scene(pair, size, camera, calibration))
+
+    def _size(self, image: Path) -> Size | None:
+        """None, and a new fault, if the header cannot be read."""
+        try:
+            return image_size(image)
+        except ImageError as error:
+            self.faults.append(Fault(image, None, error.problem))
+            return None

@@ -24,6 +24,8 @@ _IN_METRES = ("sq_rel", "rms")
 
 @dataclass(eq=False)
 class Scene(ABC):
+    """A left image, and the reference that a prediction for it is scored against."""
+
     name: str
     clip: str
     left: Path
@@ -35,7 +37,7 @@ class Scene(ABC):
 
     @abstractmethod
     def reference(self, height: int, width: int) -> np.ndarray:
-        """True disparity in fractions of the width, 0 where unknown."""
+        """(height, width) true disparity in fractions of the width, 0 where unknown."""
 
     def fault(self) -> Fault | None:
         """Why the scene cannot be scored, found by trying."""
@@ -53,11 +55,13 @@ class DisparityScene(Scene):
     camera: Camera
 
     def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
+        """All eight metrics."""
         pixels = read_disparity(self.origin)
         focal_baseline = self.camera.focal_baseline(pixels.shape[1])
         return [kitti2015_metrics(predicted, pixels, focal_baseline) for predicted in predictions]
 
     def reference(self, height: int, width: int) -> np.ndarray:
+        """The ground truth, resized."""
         pixels = read_disparity(self.origin)
         return resize_sparse(pixels / pixels.shape[1], height, width)
 
@@ -78,11 +82,13 @@ class LaserScene(Scene):
         return csr_array(depth_map(read_scan(self.origin), self.projection, *self.size))
 
     def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
-        depth, focal_baseline = self._depth.toarray(), self.camera.focal_baseline(self.size[1])
+        """Every metric but d1_all."""
+        depth = self._depth.toarray()
+        focal_baseline = self.camera.focal_baseline(self.size[1])
         return [eigen_metrics(predicted, depth, focal_baseline, self.cap_m, self.crop) for predicted in predictions]
 
     def reference(self, height: int, width: int) -> np.ndarray:
-        # Points are moved to the small grid, since sampling the sparse map would miss most of them.
+        """Points are moved to the small grid, since sampling the sparse map would miss most of them."""
         points = self._depth.tocoo()
         cells = points.row * height // self.size[0], points.col * width // self.size[1]
         disparity = np.zeros((height, width), np.float32)
@@ -102,6 +108,7 @@ class MatchedScene(Scene):
     matched: np.ndarray  # (h, w) fractions of the width
 
     def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
+        """Every metric but d1_all, and without a camera, neither of the two in metres."""
         known = self.matched >= MIN_DISPARITY
         if not known.any():
             raise DataError(f"{self.origin}: no pixel matches the right view, so validation cannot score this pair")
@@ -111,15 +118,19 @@ class MatchedScene(Scene):
         resized = cv2.resize(np.asarray(predicted, np.float32), known.shape[::-1], interpolation=cv2.INTER_LINEAR)
         unit = self.camera.focal_baseline(1) if self.camera else 1.0
         true = self.matched[known].astype(np.float64)
-        scores = depth_metrics(unit / true, unit / np.maximum(resized[known], MIN_DISPARITY, dtype=np.float64))
+        raised = np.maximum(resized[known], MIN_DISPARITY, dtype=np.float64)
+        scores = depth_metrics(unit / true, unit / raised)
         return {name: value for name, value in scores.items() if self.camera or name not in _IN_METRES}
 
     def reference(self, height: int, width: int) -> np.ndarray:
+        """The matches, resized."""
         return resize_sparse(self.matched, height, width)
 
 
 @dataclass(frozen=True)
 class SceneSplit:
+    """The scenes of the validation or the test split."""
+
     samples: Samples  # the scenes' left images
     scenes: list[Scene]
     faults: list[Fault]  # of the scenes that were left out

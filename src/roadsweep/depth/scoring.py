@@ -1,5 +1,6 @@
 """Depth errors for each post-processing, beside those of one fixed disparity for each image row."""
 
+import cv2
 import numpy as np
 import pandas as pd
 import torch
@@ -9,7 +10,6 @@ from torch import Tensor, nn
 from roadsweep.data.batches import Batch
 from roadsweep.depth import metric_name
 from roadsweep.depth.data import StereoData
-from roadsweep.depth.pictures import preview_rows
 from roadsweep.networks.inputs import unit_range
 from roadsweep.stereo.metrics import METRICS
 from roadsweep.stereo.postprocess import edge_guided, flip_average
@@ -17,6 +17,7 @@ from roadsweep.training.scoring import Scorer, device_of, exact_inference
 
 _EXAMPLES = 4
 _FLAT = 0.02  # a map whose standard deviation is below this share of its mean has collapsed
+_WORST_ERROR = 0.5  # the relative error at the top of the preview's colour scale
 
 
 def _disparities(network: nn.Module, images: Tensor, post_process: bool = True) -> dict[str, Tensor]:
@@ -29,10 +30,13 @@ def _disparities(network: nn.Module, images: Tensor, post_process: bool = True) 
 
 
 def left_disparity(network: nn.Module, images: Tensor, post_processing: str) -> Tensor:
+    """Images (N, 3, H, W) in [0, 1] → the left view's disparity (N, H, W), as a fraction of the width."""
     return _disparities(network, images, post_process=post_processing != "none")[post_processing]
 
 
 class DepthScorer(Scorer):
+    """Validation scores the plain output. The test split scores each post-processing too."""
+
     def __init__(self, data: StereoData, split: str, baseline: list[float]) -> None:
         super().__init__(data, split, baseline)
         self.scenes = data.scenes(split)
@@ -44,6 +48,7 @@ class DepthScorer(Scorer):
         return {name: batch.cpu().numpy() for name, batch in maps.items()}
 
     def rows(self, network: nn.Module, batch: Batch) -> pd.DataFrame:
+        """A row for each scene and post-processing, and one for each scene's constant."""
         maps, rows = self._maps(network, batch["frames"]), []
         for position, index in enumerate(batch["index"].tolist()):
             predictions = {method: stack[position] for method, stack in maps.items()}
@@ -62,6 +67,7 @@ class DepthScorer(Scorer):
         return scores | {"constant": self._constant_scores[index]}
 
     def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
+        """The means over scenes."""
         present = [metric for metric in METRICS if metric in rows]
         means = rows.groupby("post_processing", sort=False)[present].mean(skipna=False)
         return {
@@ -69,6 +75,7 @@ class DepthScorer(Scorer):
         }
 
     def warnings(self, rows: pd.DataFrame) -> list[str]:
+        """Whether most predictions are one flat value."""
         found = []
         if rows.loc[rows["post_processing"] == "none", "flat"].mean() > 0.5:
             found.append(
@@ -78,6 +85,7 @@ class DepthScorer(Scorer):
         return found
 
     def table(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows under their scenes' clips and names."""
         names = pd.DataFrame([{"clip": scene.clip, "scene": scene.name} for scene in self.scenes])
         return names.join(rows.drop(columns="flat"), how="inner")
 
@@ -85,6 +93,7 @@ class DepthScorer(Scorer):
         return np.unique(np.linspace(0, len(self.scenes) - 1, _EXAMPLES).astype(np.intp))
 
     def examples(self, network: nn.Module) -> dict[str, NDArray]:
+        """A few scenes' `names`, uint8 `images` (n, H, W, 3), and disparities (n, H, W) by post-processing."""
         indices = self._example_indices()
         frames = self.samples.frames[self.samples.rows[indices]]
         with exact_inference():
@@ -96,6 +105,28 @@ class DepthScorer(Scorer):
         }
 
     def preview(self, network: nn.Module) -> NDArray[np.uint8]:
+        """An RGB picture (n × H, 3 × W, 3) of the examples."""
         examples = self.examples(network)
-        references = [self.scenes[index].reference(*examples["none"].shape[1:]) for index in self._example_indices()]
-        return preview_rows(examples["images"], examples["none"].astype(np.float32), np.stack(references))
+        predicted = examples["none"].astype(np.float32)
+        references = [self.scenes[index].reference(*predicted.shape[1:]) for index in self._example_indices()]
+        return _preview_rows(examples["images"], predicted, np.stack(references))
+
+
+def _coloured(shares: NDArray, colour_map: int) -> NDArray[np.uint8]:
+    levels = (255 * np.nan_to_num(shares).clip(0, 1)).astype(np.uint8)
+    return np.ascontiguousarray(cv2.applyColorMap(levels, colour_map)[..., ::-1], np.uint8)
+
+
+def coloured_disparity(disparity: NDArray) -> NDArray[np.uint8]:
+    """(H, W) → RGB, with the nearest things brightest."""
+    return _coloured(disparity / max(np.percentile(disparity, 98), 1e-6), cv2.COLORMAP_MAGMA)
+
+
+def _preview_rows(images: NDArray[np.uint8], predicted: NDArray, references: NDArray) -> NDArray[np.uint8]:
+    """A row a scene: image, disparity, and relative depth error, which is black where there is no reference."""
+    rows = []
+    for image, disparity, reference in zip(images, predicted, references, strict=True):
+        error = np.abs(reference / np.maximum(disparity, 1e-6) - 1)
+        shown = _coloured(error / _WORST_ERROR, cv2.COLORMAP_TURBO) * (reference > 0)[..., None]
+        rows.append(np.hstack([image, coloured_disparity(disparity), shown]))
+    return np.vstack(rows)

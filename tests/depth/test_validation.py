@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadsweep.depth.split import split_clips
+from roadsweep.depth.validation import split_clips
 from roadsweep.errors import DataError
 
 
