@@ -19,8 +19,9 @@ eval_list: null # for eigen: the test frames; null looks for eigen_test_files.tx
 laser_cap_m: 80 # laser points further away are not scored
 laser_crop: garg # the part of the image that is scored: garg, eigen or null
 
-focal_px: null # in pixels of the images as stored; null: from calibration files, else from KITTI's image widths
+focal_px: null # of the pairs, in pixels as they are stored; null: from calibration files, or KITTI's for its own images
 baseline_m: null # the distance between the two cameras; set it together with focal_px
+# Test scenes from another camera, with no calibration files, take +data.eval_focal_px=… +data.eval_baseline_m=…
 
 skip_damaged: false # true: leave out damaged, missing and mismatched images, and count them in the result
 check_geometry: true # false: swapped or unrectified pairs are a warning instead of an error

@@ -6,5 +6,6 @@ name: stereo_folder
 source:
   _target_: roadsweep.formats.stereo_folder.read_stereo_folder
   root: ${data.root}
-  left: left # folders inside data.root
+  left: left # folders inside data.root, or in each recording's folder below it
   right: right
+  # Partners' names may differ by left and right, or L and R. For anything else: '+data.source.marks=[cam0,cam1]'

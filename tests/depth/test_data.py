@@ -86,9 +86,7 @@ def test_listed_test_frames_that_are_missing_need_skip_damaged(root, tmp_path):
 def test_missing_and_mismatched_partners_are_listed_together(root):
     (root / "right/a/1.png").unlink()
     save(root / "right/a/2.png", wall(2)[1][:, :100])
-    with pytest.raises(
-        DataError, match=r"(?s)right/a/1.png: .*missing.*no partner.*a/2.png: .*100×64.* 160×64"
-    ):
+    with pytest.raises(DataError, match=r"(?s)right/a/1.png: .*missing.*no partner.*a/2.png: .*100×64.* 160×64"):
         opened(root)
     data = opened(root, skip_damaged=True)
     assert data.counts()["train"] == 7 and "2 of the 10 pairs are left out" in data.warnings()[0]
@@ -108,6 +106,13 @@ def test_damage_that_only_decoding_shows_stops_training_or_is_skipped(root, eval
     assert (data.describe()["skipped"], len(train), len(train.columns["hints"])) == (3, 8, 8)
     assert [scene.name for scene in data.scenes("test")] == ["000002_10"]
     np.testing.assert_array_equal(test.frames[test.rows[0, 0]], fit_image(wall(1002)[0], 32, 64))
+
+
+def test_validation_with_nothing_to_match_is_not_told_to_skip_damage(root):
+    for side in "left", "right":
+        save(root / side / "b/0.png", np.zeros((64, 160, 3), np.uint8))
+    with pytest.raises(DataError, match=r"(?s)None of the validation pairs.*b/0.png: no pixel matches.*val_fraction"):
+        opened(root).counts()
 
 
 def test_one_swapped_clip_is_refused_unless_the_check_is_off(root):
@@ -186,6 +191,8 @@ def test_real_pairs_pass_and_are_caught_when_swapped(samples):
     data = opened(samples / "stereo_pairs", eval_root=samples / "kitti2015")
     assert (data.pair_warnings(), len(data.evaluation.scenes)) == ([], 22)
     assert [len(data.train_indices), len(data.validation.indices)] == [436, 51]
-    assert (data.counts()["test"], data.warnings()) == (22, [])
+    assert data.counts()["test"] == 22
+    (warning,) = data.warnings()  # KITTI's road benchmark took two of its frames from the held-out drive
+    assert "2 of the 51 held-out images" in warning
     with pytest.raises(DataError, match=r"In flow, .*, road_train, left and right are swapped"):
         of_pairs(read_stereo_folder(samples / "stereo_pairs", left="right", right="left"))

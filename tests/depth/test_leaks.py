@@ -57,17 +57,17 @@ def test_one_frame_in_two_clips_is_only_pointed_out(tmp_path):
     for side in SIDES:
         shutil.copy(root / side / "a/7.png", root / side / "b/0.png")
     data = opened(root)
-    assert data.counts()["val"] == 4 and "1 held-out image(s) are copies" in data.warnings()[0]
+    assert data.counts()["val"] == 4 and "1 of the 4 held-out images look the same" in data.warnings()[0]
 
 
-@pytest.mark.parametrize("clips", [[""] * 20, ["a"] * 32 + ["b"] * 16])
-def test_a_car_that_stands_is_no_copy(tmp_path, clips):
+@pytest.mark.parametrize(("clips", "warnings"), [([""] * 20, 0), (["a"] * 32 + ["b"] * 16, 1)])
+def test_a_car_that_stands_is_not_refused(tmp_path, clips, warnings):
     rng = np.random.default_rng(0)
     for index, clip in enumerate(clips):
         for side, view in zip(SIDES, wall(0), strict=True):
             save(tmp_path / side / clip / f"{index}.png", view ^ rng.integers(0, 2, view.shape, np.uint8))
     data = opened(tmp_path, max_val_pairs=1)
-    assert data.counts()["val"] == 1 and data.warnings() == []
+    assert data.counts()["val"] == 1 and len(data.warnings()) == warnings
 
 
 def test_the_signature_of_much_data_is_bounded_and_still_knows_a_copied_clip():

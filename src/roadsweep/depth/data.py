@@ -25,7 +25,7 @@ from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
 from roadsweep.depth.scenes import MIN_DISPARITY, Scene, SceneSplit
 from roadsweep.depth.validation import ValidationPairs, split_pairs
 from roadsweep.errors import ConfigError, DataError
-from roadsweep.formats.faults import Fault, damage_error
+from roadsweep.formats.faults import Fault, damage_error, list_faults
 from roadsweep.formats.stereo import StereoPair, StereoPairs
 from roadsweep.formats.stereo_folder import read_stereo_folder
 from roadsweep.formats.synthetic_stereo import write_evaluation, write_pairs
@@ -173,8 +173,8 @@ class StereoData:
         if not (copies := self._held_out_copies.strays):
             return []
         return [
-            f"{len(copies):,} held-out image(s) are copies of training images, such as {copies[0].scored} of "
-            f"{copies[0].training}. Take them out of data.root."
+            f"{len(copies):,} of the {len(self._held_out):,} held-out images look the same as a training image, which "
+            f"flatters validation: {copies[0].scored} is like {copies[0].training}. Take such pairs out of data.root."
         ]
 
     def refuse_leaks(self, split: str) -> None:
@@ -196,6 +196,11 @@ class StereoData:
         train = np.intersect1d(self.train_indices, pairs.sound)
         val, test = self.validation.split(pairs), self.evaluation.split(self.height, self.width)
         faults = pairs.faults + val.faults + test.faults
+        if val.faults and not val.scenes:  # skipping them would not help
+            raise DataError(
+                f"None of the validation pairs can be scored against {self.validation.reference}:\n"
+                f"{list_faults(val.faults)}\nCheck them with `roadsweep inspect`, or change data.val_fraction."
+            )
         if faults and not self.skip_damaged:
             raise damage_error(faults)
         if not (len(train) and val.scenes):

@@ -32,7 +32,7 @@ class HeldOutCopies(NamedTuple):
     """Held-out images that copy training images."""
 
     clips: list[Copy]  # those that make their clip a copy
-    strays: list[Copy]  # those that are too few for that, such as a frame at which two clips were cut
+    strays: list[Copy]  # the rest, such as a frame at which two clips were cut, or a standstill that they share
 
 
 class TrainingImages(NamedTuple):
@@ -115,16 +115,18 @@ def held_out_copies(images: PairImages, train: np.ndarray, held_out: np.ndarray)
     clips = [pair.clip for pair in images.select(held_out)]
     sizes = Counter(clips)
 
-    stills = {}  # by place among the held-out pairs: the place among the training pairs
+    # Matches are from a place among the held-out pairs to one among the training pairs.
+    stills, certain = {}, {}
     for held, original in find_copied_images(held_sketches, train_sketches):
         if clips[held] == images.pairs[train[original]].clip:
             continue  # a car that stands across the split's boundary
+        stills[held] = original
         # One that stands at the end of a clip and the start of the next gives lookalikes too, but not equal files.
         identical = np.array_equal(digests[held_rows[held]], digests[train_rows[original]])
         if identical or sizes[clips[held]] < _SHORT_CLIP:
-            stills[held] = original
-    copied = Counter(clips[held] for held in stills)
-    leaks = {held: original for held, original in stills.items() if 2 * copied[clips[held]] > sizes[clips[held]]}
+            certain[held] = original
+    copied = Counter(clips[held] for held in certain)
+    leaks = {held: original for held, original in certain.items() if 2 * copied[clips[held]] > sizes[clips[held]]}
     leaks.update(find_copied_stretch(held_sketches, train_sketches))
 
     found = HeldOutCopies([], [])

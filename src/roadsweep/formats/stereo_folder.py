@@ -130,7 +130,7 @@ def _left_out(root: Path, found: list[Sides]) -> list[str]:
     if skipped:
         sentences.append(
             f"The images in {some_of(skipped)} are left out, since they are in neither side's folder. "
-            f"To train on them, move each clip into {found[0].left} and {found[0].right}."
+            f"If they are pairs, move each clip into {found[0].left} and {found[0].right}."
         )
     if unread:
         sentences.append(f"Images of a kind that is not read are left out: {some_of(unread)}. Save them as PNG.")
