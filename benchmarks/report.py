@@ -19,6 +19,7 @@ build_report([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[1]))
 
 
 def main() -> None:
+    """Print the seconds and the page's size, and exit with 1 if the limit is passed."""
     with TemporaryDirectory() as scratch:
         recording, study = Path(scratch, "frames"), Path(scratch, "study")
         write_frames(recording, VALIDATION_FRAMES)

@@ -6,16 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from omegaconf import OmegaConf
 
 from roadsweep.depth.report import depth_blocks
 from roadsweep.reports.build import build_report
+from roadsweep.reports.curves import curve_blocks
 from roadsweep.reports.groups import groups_of
 from roadsweep.reports.leaderboard import pareto_front
 from roadsweep.reports.page import Note
 from roadsweep.reports.sources import read_sources
 from roadsweep.runs.run import RunFolder
 from roadsweep.steering.report import steering_blocks
-from tests.reports.synthetic import depth_grid, grid, search, steering_run, write_frames
+from tests.reports.synthetic import DAMAGES, depth_grid, depth_run, grid, search, steering_run, write_frames
 
 
 def tables_of(report):
@@ -147,3 +149,28 @@ def test_published_figures_need_the_papers_data_and_protocol(tmp_path, change, s
 def test_the_pareto_front_is_what_nothing_dominates(points):
     undominated = [not any(a <= x and b <= y and (a, b) != (x, y) for a, b in points) for x, y in points]
     assert pareto_front(np.array(points)).tolist() == undominated
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_file_costs_only_what_it_held(tmp_path, damage):
+    depth = depth_run(tmp_path / "depth", 0.1, {})
+    steering = steering_run(tmp_path / "steering", 0.1)
+    files = [depth.examples_file("test"), steering.curves_file, steering.predictions_file("val")]
+    for file in files:
+        DAMAGES[damage](file)
+    of_depth, of_steering = groups_of(read_sources([tmp_path]))
+    blocks = depth_blocks(of_depth) + curve_blocks(of_steering) + steering_blocks(of_steering)
+    notes = [block.text for block in blocks if isinstance(block, Note)]
+    assert [str(file) in note for file, note in zip(files, notes, strict=True)] == [True] * 3
+    assert {"depth_test", "errors"} < {getattr(block, "name", None) for block in blocks}
+
+
+def test_a_damaged_result_is_named_and_blocks_nothing(tmp_path):
+    for seed in range(3):
+        run = steering_run(tmp_path / str(seed), 0.1, seed=seed)
+    OmegaConf.save(run.read().config, run.config_file)
+    DAMAGES["cut in a line"](run.result_file)
+    report = build_report([tmp_path], tmp_path)
+    assert report.verdict[0].endswith("over 2 seeds.")
+    assert "The verdict leaves out 1 incomplete run. The last table says why." in report.verdict
+    assert tables_of(report)["unfinished"].frame["Cause"][0].startswith("result.json is damaged")

@@ -8,6 +8,7 @@ from roadsweep.reports.groups import groups_of, title_of
 from roadsweep.reports.sources import read_sources
 from roadsweep.runs.files import locked
 from tests.reports.synthetic import depth_run, grid, search, steering_run
+from tests.reports.test_verdict import judged
 
 
 def test_loose_runs_that_differ_only_in_seed_are_one_candidate(tmp_path):
@@ -84,3 +85,71 @@ def test_running_interrupted_and_waiting_are_told_apart(tmp_path):
 def test_a_folder_without_runs_is_refused(tmp_path, name):
     with pytest.raises(FolderError, match="holds no run and no sweep"):
         read_sources([tmp_path / name])
+
+
+def labels_in(folder):
+    return [each.label for source in read_sources([folder]) for each in source.candidates]
+
+
+@pytest.mark.parametrize("status", ["failed", "diverged", "pruned", "interrupted"])
+@pytest.mark.parametrize(("seed", "code"), [(1, "aaaaaaaa"), (2, "aaaaaaaa"), (1, "bbbbbbbb")])
+def test_an_incomplete_loose_run_hides_no_complete_one(tmp_path, status, seed, code):
+    for number in (0, 1):
+        steering_run(tmp_path / str(number), 0.1, seed=number, code={"net": "aaaaaaaa"}, frames=10)
+    steering_run(tmp_path / "2", 0.1, seed=seed, code={"net": code}, status=status, frames=10)
+    (group,) = groups_of(read_sources([tmp_path]))
+    assert [[run.path.name for run in each.runs] for each in group.ranking] == [["0", "1"]]
+
+
+def test_each_version_of_the_users_code_is_a_candidate(tmp_path):
+    for seed, code in enumerate([{"net": "aaaaaaaa", "same": "1"}, {"net": "bbbbbbbb", "same": "1"}, {}]):
+        steering_run(tmp_path / str(seed), 0.1 + seed, seed=seed, code=code)
+    assert labels_in(tmp_path) == ["code=net@aaaaaa", "code=net@bbbbbb", "code=unrecorded"]
+    _, words = judged(tmp_path)
+    assert "These runs were trained with different versions of net." in words
+    assert "roadsweep train" not in words  # it could train only today's version
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "labels"),
+    [
+        (
+            {"optimizer": {"_target_": "torch.optim.AdamW", "lr": 0.001}},
+            {"optimizer": {"_target_": "torch.optim.SGD", "lr": 0.01, "momentum": 0.9}},
+            ["optimizer=AdamW", "optimizer=SGD"],
+        ),
+        (
+            {"loss": {"_target_": "torch.nn.MSELoss"}},
+            {"loss": {"_target_": "torch.nn.HuberLoss", "delta": 0.1}},
+            ["loss=MSELoss", "loss=HuberLoss"],
+        ),
+        ({}, {"callbacks": {"swa": {"_target_": "my.Average", "start": 3}}}, ["callbacks=none", "callbacks=swa"]),
+        ({"init_from": None}, {"init_from": "/home/me/outputs/base"}, ["init_from=null", "init_from=base"]),
+        ({"init_from": "/r/a/best.ckpt"}, {"init_from": "/r/b/best.ckpt"}, [f"init_from={x}/best.ckpt" for x in "ab"]),
+        (
+            {"data.height": 32, "model.height": 32},
+            {"data.height": 64, "model.height": 64},
+            ["data.height=32", "data.height=64"],
+        ),
+    ],
+)
+def test_loose_runs_get_short_labels(tmp_path, first, second, labels):
+    steering_run(tmp_path / "a", 0.1, first, frames=10)
+    steering_run(tmp_path / "b", 0.1, second, frames=10)
+    assert labels_in(tmp_path) == labels
+
+
+def test_a_run_that_never_hashed_its_images_compares_with_one_that_did(tmp_path):
+    steering_run(tmp_path / "a", 0.1, seed=0)
+    steering_run(tmp_path / "b", 0.1, seed=1, data={"fingerprint": "road", "content": "11111111"})
+    steering_run(tmp_path / "c", 0.2, {"optimizer.lr": 1})
+    (group,) = groups_of(read_sources([tmp_path]))
+    assert [len(each.runs) for each in group.ranking] == [2, 1]
+
+
+def test_replaced_images_make_a_group_that_says_so(tmp_path):
+    for content in ("11111111", "22222222"):
+        steering_run(tmp_path / content, 0.1, data={"fingerprint": "road", "content": content})
+    groups = groups_of(read_sources([tmp_path]))
+    title = "Steering on synthetic_road (same file names but other images, version 222222)"
+    assert title_of(groups[1], groups) == title

@@ -163,14 +163,14 @@ def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table
     for each in comparisons:
         row = {
             "Against": each.rival,
-            "Metric": group.with_unit(each.metric) + (", retrained" if each.retrained else ""),
+            "Metric": each.metric + (", retrained" if each.retrained else ""),
             "Winner": each.ours,
             "Rival": each.theirs,
             "Gain": each.gain,
         }
         low, high = each.interval or (None, None)
         finding = each.finding + (", by seeds alone" if each.seeds_alone else "")
-        rows.append(row | {"From": low, "To": high, "Finding": finding})
+        rows.append(row | {"From": low, "To": high, "Unit": group.unit(each.metric) or None, "Finding": finding})
     caption = (
         "A positive gain favours the winner. Its interval joins two kinds of noise: the spread across seeds, "
         "and a paired bootstrap of whole blocks of neighbouring samples."

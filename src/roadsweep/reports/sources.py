@@ -125,29 +125,30 @@ def _complete_source(runs: list[_LooseRun]) -> Source:
     trials, repeats = [], []
     for same in grouped(runs, identity):
         # A seed that was run twice is no second sample. The last run counts, unless an earlier one measured more.
-        seeds = grouped(same, lambda run: run.result.seed)
-        kept = [max(reversed(twins), key=lambda run: len(run.result.metrics)) for twins in seeds]
+        by_seed = grouped(same, lambda run: run.result.seed)
+        kept = [max(reversed(twins), key=lambda run: len(run.result.metrics)) for twins in by_seed]
         repeats += [run.place for run in same if run not in kept]
         trials.append(kept)
 
-    # Runs of other data are in another group, so what tells these from them would only lengthen the labels.
+    source = _loose_source(trials, _labels(trials))
+    if not repeats:
+        return source
+    return replace(source, notes=[f"Left out, since another run has the same config and seed: {', '.join(repeats)}."])
+
+
+def _labels(trials: list[list[_LooseRun]]) -> list[str]:
+    """What tells each from these others alone. Runs of other data are in another group, and would lengthen them."""
     firsts = [seeds[0] for seeds in trials]
     params = with_short_paths(distinguishing_settings([run.result for run in firsts]))
     labels = []
     for seeds, settings in zip(trials, params, strict=True):
         first = seeds[0]
-        code = {"code": first.params["code"]} if "code" in first.params else {}
-        name = first.result.name if len(seeds) == 1 else first.result.config["model_name"]
-        labels.append(describe(settings | code) or name or first.result.name)
+        if "code" in first.params:
+            settings["code"] = first.params["code"]
+        shared_name = first.result.config["model_name"] if len(seeds) > 1 else None
+        labels.append(describe(settings) or shared_name or first.result.name)
     uses = Counter(labels)
-    labels = [
-        label if uses[label] == 1 else f"{label} ({run.place})" for label, run in zip(labels, firsts, strict=True)
-    ]
-
-    source = _loose_source(trials, labels)
-    if not repeats:
-        return source
-    return replace(source, notes=[f"Left out, since another run has the same config and seed: {', '.join(repeats)}."])
+    return [label if uses[label] == 1 else f"{label} ({run.place})" for label, run in zip(labels, firsts, strict=True)]
 
 
 def _incomplete_source(runs: list[_LooseRun]) -> Source:
@@ -157,7 +158,7 @@ def _incomplete_source(runs: list[_LooseRun]) -> Source:
         f"{describe(settings)} ({run.place})" if settings else run.place
         for run, settings in zip(runs, params, strict=True)
     ]
-    note = f"{counted(len(runs), 'run')} did not complete, and the verdict is without that. The last table says why."
+    note = f"The verdict leaves out {counted(len(runs), 'incomplete run')}. The last table says why."
     return replace(_loose_source([[run] for run in runs], labels), notes=[note])
 
 
