@@ -15,13 +15,14 @@ from roadsweep.reports.build import build_report
 from roadsweep.reports.curves import curve_blocks
 from roadsweep.reports.groups import groups_of, title_of
 from roadsweep.reports.leaderboard import leaderboard_blocks, pareto_blocks
+from roadsweep.reports.parameters import parameter_blocks
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
 from roadsweep.runs.run import RunFolder
 from roadsweep.runs.sweep import SweepFolder
 from roadsweep.runs.targets import trust
 from roadsweep.steering.report import steering_blocks
-from tests.reports.synthetic import BEND_TASK, bend_run, bend_sweep, depth_grid, grid
+from tests.reports.synthetic import BEND_TASK, bend_run, bend_sweep, depth_grid, grid, search
 from tests.reports.test_verdict import judged
 
 
@@ -118,7 +119,20 @@ def test_a_maximised_search_climbs_and_leaves_optunas_logging_alone(tmp_path, ca
         assert optuna.logging.get_verbosity() == logging.INFO
     assert (caplog.records, optuna.logging.get_verbosity()) == ([], verbosity)
     assert list(drawn(best_seen).lines[1].get_ydata()) == list(np.maximum.accumulate(skills))
-    assert importance.name == "importance"
+    assert [bar.get_width() for bar in drawn(importance).patches] == [1]
+
+
+def test_importance_asks_what_led_to_the_best_scores_in_either_direction(tmp_path):
+    (source,) = read_sources([search(tmp_path, n_trials=14, frames=10)])
+    trials = source.ranking()
+
+    def shares(objective, maximized):
+        sweep = replace(source.sweep, objectives=[objective], maximized=[objective] * maximized)
+        return [bar.get_width() for bar in drawn(parameter_blocks(sweep, trials)[0]).patches]
+
+    for each in trials:
+        each.metrics["negated"] = -each.metrics["val/mse"]
+    assert shares("negated", True) == shares("val/mse", False) != shares("val/mse", True)
 
 
 def test_the_best_of_maximised_studies_is_the_highest(tmp_path):

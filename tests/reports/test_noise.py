@@ -62,3 +62,10 @@ def test_blocks_are_consecutive_and_nearly_equal(length, seed):
     assert set(np.diff(blocks)) <= {0, 1}
     assert blocks[-1] >= 3
     assert np.ptp(np.bincount(blocks)) <= 1
+
+
+@given(st.integers(0, 1000), st.floats(-100, 100))
+def test_negated_or_shifted_scores_get_the_mirrored_interval(seed, shift):
+    ours, theirs = np.random.default_rng(seed).normal(size=(2, 3, 40))
+    low, high = gain_interval(ours, theirs)
+    assert gain_interval(shift - ours, shift - theirs) == pytest.approx((-high, -low), abs=1e-9)

@@ -36,7 +36,7 @@ def parameter_blocks(sweep: Sweep, trials: list[Candidate]) -> list[Block]:
     if len(trials) >= _FEWEST_FOR_IMPORTANCE and scores[0] != scores[-1]:
         blocks.append(_importance(scales, [sweep.cost(objective, score) for score in scores]))
     with_score = scales | {objective: _continuous(scores, log=bool(scores.min() > 0))}
-    caption = "A line for each complete trial: the darker, the better. The winner is orange."
+    caption = "A line for each trial that may win: the darker, the better. The winner is orange."
     return [*blocks, Picture("parallel", "Parallel coordinates", partial(_draw_parallel, with_score), caption, 3.2)]
 
 
