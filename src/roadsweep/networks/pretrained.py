@@ -121,8 +121,9 @@ def _any_size_argument(name: str, arguments: Mapping[str, Any]) -> dict[str, boo
 
     if "img_size" in arguments:
         return {}
-    with torch.device("meta"):
-        classes = type(timm.create_model(name)).__mro__[:-1]  # `object` has no signature
+    with torch.random.fork_rng(devices=[]):
+        model = timm.create_model(name, **arguments)  # the feature extractor does not keep the model's class
+    classes = type(model).__mro__[:-1]  # `object` has no signature
     accepted = {key for model_class in classes for key in inspect.signature(model_class).parameters}
     for key, value in _ANY_SIZE.items():
         if key in accepted and arguments.get(key, value) == value:
