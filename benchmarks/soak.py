@@ -67,13 +67,13 @@ def run_unbroken(folder: Path, overrides: list[str], n_trials: int) -> float:
     driver = start(folder, overrides, {})
     print("trial  driver MB  files  worker MB  files")
     for count in (n_trials * fifth // 5 for fifth in range(1, 6)):
-        wait_until(driver, lambda count=count: len(list(folder.glob("*/config.yaml"))) >= count)
+        wait_until(driver, lambda count=count: len(list(folder.glob("*/result.json"))) >= count)
         processes = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children()]
         print(f"{count:5}", *(f"{one.memory_info().rss / 1e6:10.0f} {one.num_fds():6}" for one in processes))
     succeed(driver, folder)
 
     # A run writes its config first and its result last.
-    starts, ends = (sorted(written(folder, f"*/{name}").values()) for name in ("config.yaml", "result.json"))
+    starts, ends = (sorted(written(folder, f"[!.]*/{name}").values()) for name in ("config.yaml", "result.json"))
     gaps = [begin - end for end, begin in zip(ends, starts[1:], strict=False)]
     print(f"Between trials: median {statistics.median(gaps):.2f} s, longest {max(gaps):.2f} s", flush=True)
     return statistics.median(later - earlier for earlier, later in pairwise(starts))

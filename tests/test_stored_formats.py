@@ -8,19 +8,21 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+import roadsweep
 from roadsweep import networks
 from roadsweep.inference.evaluate import evaluate
+from roadsweep.inference.export import export
 from roadsweep.reports.build import build_report
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
-from tests.training.runs import command, curves
+from tests.training.runs import curves
 
 STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture(params=sorted(path.name for path in STORED.iterdir()))
 def stored(request, tmp_path):
-    """A synthetic drive, a finished run, an interrupted copy of it, and a search of three trials."""
+    """A synthetic drive, a finished run, an interrupted copy of it, a search of three trials and a grid of two."""
     return shutil.copytree(STORED / request.param, tmp_path / "stored")
 
 
@@ -44,15 +46,28 @@ def test_runs_and_studies_are_reported(stored):
 
 def test_an_interrupted_run_continues(stored):
     before = curves(stored / "interrupted")
-    done = command("resume", stored / "interrupted", f"data.root={stored / 'drive'}")
-    assert done.returncode == 0, done.stderr
+    assert roadsweep.resume(stored / "interrupted", [f"data.root={stored / 'drive'}"]).status == "complete"
     assert curves(stored / "interrupted").head(len(before)).equals(before)
     assert len(before) < len(curves(stored / "interrupted")) == len(curves(stored / "run"))
 
 
 def test_a_study_is_extended(stored):
     before = read_table(stored / "study/trials.csv")
-    done = command("resume", stored / "study", f"data.root={stored / 'drive'}", "hydra.sweeper.n_trials=4")
-    assert done.returncode == 0, done.stderr
+    roadsweep.resume(stored / "study", [f"data.root={stored / 'drive'}", "hydra.sweeper.n_trials=4"])
     after = read_table(stored / "study/trials.csv")
     assert (len(after), after["val/mse"].tolist()[:3]) == (4, before["val/mse"].tolist())
+
+
+def test_a_grid_grows_and_is_exported_and_its_best_config_trains(stored):
+    grid, moved = stored / "grid", f"data.root={stored / 'drive'}"
+    before = roadsweep.results(grid)
+    best = before.loc[before["val/mse"].idxmin()]
+    again = roadsweep.train([f"--config-path={grid}", "--config-name=best", moved, f"hydra.run.dir={stored}/again"])
+    assert again.metrics["val/mse"] == pytest.approx(best["val/mse"], rel=0.02)  # processors round differently
+    assert export(grid).path == Path(best["path"], "model.onnx")
+
+    grown = roadsweep.resume(grid, [moved, "optimizer.lr=0.001,0.01,0.0"])
+    after = roadsweep.results(grid)
+    assert after["val/mse"].tolist()[:2] == before["val/mse"].tolist()
+    assert after["status"].tolist() == ["complete"] * 3
+    assert grown.best.params == {"optimizer.lr": best["optimizer.lr"]}  # so old and new runs compare

@@ -53,12 +53,13 @@ def test_a_search_outlives_faults_and_edits_and_ends_as_an_unbroken_one(unbroken
     assert "goes on in a new worker: the worker process died (SIGKILL" in finish(process, 128 + signal.SIGTERM)
     assert {result.status for result in results(folder).values()} <= {"complete", "pruned", "interrupted"}
 
-    first, second = sorted(folder.glob("start-*"))[:2]
+    first, second, third = sorted(folder.glob("start-*"))
+    os.truncate(RunFolder(third).curves_file, 0)  # pruning reads it
     os.truncate(RunFolder(first).result_file, 50)
     os.truncate(RunFolder(second).result_file, 0)
     os.truncate(RunFolder(second).last_checkpoint, 50)
     process = resume(folder)
-    wait_for(lambda: len(list(folder.glob("*/config.yaml"))) >= 5, process)
+    wait_for(lambda: len(list(folder.glob("*/result.json"))) >= 5, process)
     order.write_text("raise")
     assert "3 trials in a row failed alike: RuntimeError: the toy broke" in finish(process, status=2)
 

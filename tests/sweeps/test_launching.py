@@ -53,19 +53,24 @@ def test_a_disk_that_takes_no_more_interrupts_the_sweep_and_fails_no_trial(tmp_p
 
 
 @needs_slurm
-def test_slurm_requeues_a_grid_cell_which_continues(tmp_path):
-    process = start(command(tmp_path, *SLURM, "model.pause=0.0,0.5"))
-    wait_for((tmp_path / "001-pause_0.5-seed0/checkpoints/last.ckpt").exists, process)
+def test_a_cell_that_times_out_and_is_pre_empted_is_requeued_and_continues(tmp_path):
+    process = start(command(tmp_path, *SLURM, "model.pause=0.0,0.5", "logger=wandb"))
+    checkpoint = tmp_path / "001-pause_0.5-seed0/checkpoints/last.ckpt"
+    wait_for(checkpoint.exists, process)
     first_epoch = read_table(tmp_path / "001-pause_0.5-seed0/metrics.csv").iloc[0].to_dict()
     (job,) = (path.name for path in tmp_path.glob(".submitit/*_1"))
     subprocess.run(["scancel", "--signal=USR2", job], check=True)  # the warning of a time-out
 
-    def released():  # Slurm would hold a requeued job for two minutes
+    def released(restarts):  # Slurm would hold a requeued job for two minutes
         state = subprocess.check_output(["scontrol", "show", "job", job], text=True)
         update = ["scontrol", "update", f"JobId={job}", "StartTime=now"]
-        return "Restarts=1" in state and "JobState=PENDING" in state and subprocess.call(update) == 0
+        return f"Restarts={restarts}" in state and "JobState=PENDING" in state and subprocess.call(update) == 0
 
-    wait_for(released, process)
+    wait_for(lambda: released(1), process)
+    saved_at = checkpoint.stat().st_mtime_ns
+    wait_for(lambda: checkpoint.stat().st_mtime_ns != saved_at, process)
+    subprocess.run(["scontrol", "requeue", job], check=True)  # as pre-emption does: SIGTERM to all of its processes
+    wait_for(lambda: released(2), process)
     finish(process)
     table = trials(tmp_path)
     assert table["status"].tolist() == ["complete", "complete"]

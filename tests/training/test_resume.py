@@ -52,6 +52,16 @@ def test_a_cut_file_does_not_block_a_run(tmp_path, monkeypatch, name):
     assert outcome(tmp_path / "cut") == outcome(tmp_path / "whole")
 
 
+@pytest.mark.parametrize("name", ["checkpoints/best.ckpt", "result.json", "metrics.csv"])
+def test_a_finished_runs_cut_file_is_made_again(tmp_path, name):
+    run(tmp_path, *EVENTFUL)
+    before, file = outcome(tmp_path), tmp_path / name
+    os.truncate(file, file.stat().st_size - 20)
+    run(tmp_path, *EVENTFUL)
+    assert outcome(tmp_path) == before
+    assert read_checkpoint(RunFolder(tmp_path).best_checkpoint)["epoch"] + 1 == before[2]
+
+
 def test_a_real_process_killed_at_random_moments(tmp_path):
     settings, folder = [*EVENTFUL, "trainer.max_epochs=30", "patience=null"], RunFolder(tmp_path / "killed")
     run(tmp_path / "whole", *settings)

@@ -101,9 +101,10 @@ def _guarded(action: Callable[[], None]) -> None:
         with console.printing(), api.own_modules():
             action()
     except Interrupted as stop:
-        if stop.folder:
-            resume = shlex.join(["roadsweep", "resume", str(stop.folder)])
-            print(f"Interrupted. Finished trials are kept. To carry on: {resume}")
+        if not stop.folder:
+            _fail("interrupted.", 128 + stop.number)
+        resume = shlex.join(["roadsweep", "resume", str(stop.folder)])
+        print(f"Interrupted. Finished trials are kept. To carry on: {resume}")
         sys.exit(128 + stop.number)
     except KeyboardInterrupt:
         _fail("interrupted.", EXIT_INTERRUPTED)

@@ -1,16 +1,19 @@
 """A run's folder, its `result.json`, and whether a command may continue the work in it."""
 
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from omegaconf import OmegaConf
+from yaml import YAMLError
 
 from roadsweep.errors import FolderError
 from roadsweep.migration import migrated_config, migrated_result
 from roadsweep.runs.files import DamagedRecordError, read_record, write_record
-from roadsweep.runs.settings import Config, differences
+from roadsweep.runs.settings import Config, differences, unescaped
 
 # A run is stored as `interrupted` from its start, so that this stays true after kill -9.
 Status = Literal["complete", "pruned", "diverged", "failed", "interrupted"]
@@ -115,18 +118,27 @@ class RunFolder:
         try:
             return RunResult(**read_record(self.result_file, migrated_result))
         except DamagedRecordError:
-            if not self.config_file.is_file():
-                raise
-        config = migrated_config(self._plain_config())
-        cause = "result.json is damaged; resuming restores it"
-        return RunResult(self.path.name, "", config["monitor"], config["seed"], config, cause=cause)
+            with suppress(OSError, YAMLError, KeyError):
+                return self._result_from_config()
+            raise
 
     def write(self, result: RunResult) -> None:
         """Store the result, atomically."""
         write_record(self.result_file, asdict(result))
 
-    def _plain_config(self) -> Config:
-        return cast(Config, OmegaConf.to_container(OmegaConf.load(self.config_file), resolve=True))
+    def has_cut_file(self, result: RunResult) -> bool:
+        """Whether a complete run's curves or weights are cut short, which continuing it would mend."""
+        if result.status != "complete" or not self.last_checkpoint.exists():
+            return False
+        if self.best_checkpoint.exists() and not zipfile.is_zipfile(self.best_checkpoint):
+            return True
+        curves = self.curves_file.read_bytes() if self.curves_file.exists() else b""
+        return not (curves.endswith(b"\n") and curves.splitlines()[-1].startswith(b"%d," % result.epochs))
+
+    def _result_from_config(self) -> RunResult:
+        config = migrated_config(unescaped(OmegaConf.to_container(OmegaConf.load(self.config_file))))
+        cause = "result.json is damaged; resuming restores it"
+        return RunResult(self.path.name, "", config["monitor"], config["seed"], config, cause=cause)
 
 
 def data_changes(stored: dict[str, Any], identity: dict[str, str]) -> list[str]:

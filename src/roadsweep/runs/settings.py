@@ -26,11 +26,20 @@ def flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def escaped(setting: Any) -> Any:
     """Plain values in the form that OmegaConf gives back unchanged: `${…}` in a folder's name stays text."""
+    return _replaced(setting, r"(\\*)\$\{", r"\1\1\\${")
+
+
+def unescaped(setting: Any) -> Any:
+    """The inverse of `escaped`. Unlike OmegaConf, it calls no resolver that a stored file names."""
+    return _replaced(setting, r"(\\*)\1\\\$\{", r"\1${")
+
+
+def _replaced(setting: Any, pattern: str, replacement: str) -> Any:
     if isinstance(setting, dict):
-        return {key: escaped(value) for key, value in setting.items()}
+        return {key: _replaced(value, pattern, replacement) for key, value in setting.items()}
     if isinstance(setting, list):
-        return [escaped(item) for item in setting]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", setting) if isinstance(setting, str) else setting
+        return [_replaced(item, pattern, replacement) for item in setting]
+    return re.sub(pattern, replacement, setting) if isinstance(setting, str) else setting
 
 
 def path_settings(config: Mapping[str, Any]) -> list[str]:

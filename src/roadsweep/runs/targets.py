@@ -64,6 +64,10 @@ def locate(target: str) -> Any:
     try:
         return get_object(target)
     except (ImportError, ValueError) as error:
+        if target.startswith("__main__."):
+            raise ConfigError(
+                f"{target} is not defined here. Move it to a module, which any process can import."
+            ) from None
         reason = str(error.__cause__ or error).splitlines()[0]
         raise ConfigError(f"Cannot import {target}: {reason}. Work in the folder that holds its module.") from None
 

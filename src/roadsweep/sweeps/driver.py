@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -176,22 +177,23 @@ class Driver:
                     time.sleep(1)
 
     def _reopen_runs(self, sweep: Sweep) -> None:
-        """Give failed runs another try, since their cause may be gone, and note an edit that the user has accepted."""
+        """Give failed and damaged runs another try, and note an edit of the code that the user has accepted."""
         known = list(self._found.known_failures) if self._found else []
         planned = {run for trial in sweep.trials for run in self.folder.runs_of(trial)}
         for run in self._begun:
             result = run.read()
-            failed, edited = result.status == "failed", edited_modules(result.code, sweep.code)
+            failed = result.status == "failed"
             if failed:
                 known.append(str(result.cause))
-                result.status = "interrupted"
-            result.code |= {module: sweep.code[module] for module in edited}
             if failed and run not in planned and not run.last_checkpoint.exists():
                 shutil.rmtree(run.path)  # its name may go to another point
             elif not self.stored:
                 run.result_file.unlink()
-            elif failed or edited:
-                run.write(result)
+            else:
+                status = "interrupted" if failed or run.has_cut_file(result) else result.status
+                code = {module: sweep.code.get(module, digest) for module, digest in result.code.items()}
+                if (status, code) != (result.status, result.code):
+                    run.write(replace(result, status=status, code=code))
         sweep.known_failures = list(dict.fromkeys(known))
 
     def _store_configs(self, params: Mapping[str, Any]) -> None:

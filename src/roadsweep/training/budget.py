@@ -148,8 +148,8 @@ class Watchdog(Callback):
         self._told_at = -math.inf
         self.allow(self._seconds_left + max(self._grace, self.SLOW_WORK_SECONDS))
 
-    on_train_batch_start = on_validation_batch_start = renew
-    on_save_checkpoint = on_validation_epoch_end = on_train_end = expect_slow_work
+    on_train_batch_start = on_validation_batch_start = renew  # type: ignore[assignment]
+    on_save_checkpoint = on_validation_epoch_end = on_train_end = expect_slow_work  # type: ignore[assignment]
 
     @property
     def _seconds_left(self) -> float:

@@ -75,7 +75,8 @@ def train(
     with locked(folder.path, wait=trial is not None), _terminate_as_interrupt():
         if folder.exists():
             stored = _same_work(folder, result, data)
-            if stored.finished and (trial or stored.status != "failed"):
+            worth_retrying = trial is None and (stored.status == "failed" or folder.has_cut_file(stored))
+            if stored.finished and not worth_retrying:  # a sweep decides that for its own runs
                 return stored
             result.wandb_id, result.warnings = stored.wandb_id, stored.warnings
         if on_claim:

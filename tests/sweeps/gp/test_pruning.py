@@ -23,3 +23,8 @@ def test_a_rival_counts_with_its_best_so_far_even_after_it_has_stopped():
 
 def test_nothing_is_pruned_without_a_rival():
     assert not pruning_rule("quartile", 0, [])(5, 1e9)
+
+
+def test_where_more_is_better_the_lower_trial_is_pruned():
+    should_prune = pruning_rule("median", 0, [[0.5, 0.8, 0.7], [0.4, 0.6, 0.9]], maximized=True)
+    assert [should_prune(2, accuracy) for accuracy in (0.84, 0.86)] == [True, False]
