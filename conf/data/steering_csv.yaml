@@ -17,3 +17,4 @@ source:
   time_column: null # lets pauses in the recording be found
   time_unit: null # s, ms, us, ns, or iso (2024-05-31 14:07:09.250)
   image_folder: null # where the images are, from the table's folder, if its paths do not say
+  # +data.source.order=table keeps the rows' order, and =names sorts by the number in the names

@@ -6,6 +6,7 @@ with a pause of 5 s before each index in `gaps`. `frame_index` tells which frame
 
 import json
 import math
+import shutil
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -108,6 +109,21 @@ def write_steering_csv(folder, angles, gaps=()):
         write_frame(folder / "frames" / f"{index}.jpg", index)
         lines.append(f"{milliseconds / 1000},frames/{index}.jpg,{-math.degrees(angle):.6f}")
     return _write_lines(folder / "labels.csv", lines)
+
+
+def copy_frames(drive, folder, rows, size=None, seconds=0.05):
+    """Some of a drive's frames as a SullyChen recording, `seconds` apart. With a `size`, they are compressed again."""
+    lines = []
+    folder.mkdir(parents=True)
+    for number, row in enumerate(rows):
+        if size:
+            with Image.open(drive.frames[row]) as image:
+                image.resize(size).save(folder / f"{number}.jpg", quality=90)
+        else:
+            shutil.copy(drive.frames[row], folder / f"{number}.jpg")
+        time = _START + timedelta(seconds=number * seconds)
+        lines.append(f"{number}.jpg {math.degrees(drive.angles[row]):.6f},{time:%F %T}:{time.microsecond // 1000}")
+    return _write_lines(folder / "data.txt", lines).parent
 
 
 def _frames(angles, gaps):

@@ -162,7 +162,7 @@ def test_shuffled_rows_are_put_in_order(layout):
         return "\n".join([*lines[:header], *np.random.default_rng(0).permutation(lines[header:])])
 
     layout.edit(shuffle)
-    check(layout.read())
+    assert "the rows were sorted" in check(layout.read()).warnings[0]
 
 
 def test_ordinary_folders(layout):
@@ -233,3 +233,30 @@ def test_nothing_is_written_to_the_recording(layout):
     before = {path: path.stat().st_mtime_ns for path in layout.folder.rglob("*")}
     layout.read()
     assert before == {path: path.stat().st_mtime_ns for path in layout.folder.rglob("*")}
+
+
+def test_only_a_drive_that_differs_from_its_files_has_warnings(layout):
+    (drive,) = layout.read()
+    assert (drive.warnings, drive.rate) == ([], None if drive.times is None else pytest.approx(20))
+    recordings.write_frame(drive.frames[0].with_name("999.jpg"), 50)
+    layout.edit(lambda text: text + text)
+    (drive,) = layout.read()
+    assert (drive.notes["unlabelled_images"], drive.notes["repeated_rows"]) == (1, 12)
+    assert "999.jpg" in drive.warnings[0] and "repeat" in drive.warnings[1]
+
+
+@pytest.mark.parametrize("layout", ["udacity_sim", "donkey"], indirect=True)
+def test_labels_beyond_full_lock_are_damage_alone_and_the_wrong_unit_together(layout):
+    layout.edit_line(5, lambda line: layout.set_angle(line, 15))
+    (fault,) = check(layout.read(skip_damaged=True), without(5), starts=(0, 6)).faults
+    assert "15 leaves the range -1 to 1" in fault.problem
+    layout.write(angles=15 * ANGLES)
+    with pytest.raises(DataError, match="labels leave the range -1 to 1"):
+        layout.read(skip_damaged=True)
+
+
+@pytest.mark.parametrize("layout", ["udacity", "udacity_sim", "steering_csv"], indirect=True)
+@pytest.mark.parametrize("note", ["", '"wet\nroad"', '"a ""b""\r\n\nc, d\n"', "wet; dark", '5" of snow'])
+def test_a_column_that_is_not_read_may_hold_anything(layout, note):
+    layout.edit(lambda text: "".join(f"{line},{note if '.jpg' in line else 'note'}\n" for line in text.splitlines()))
+    check(layout.read())

@@ -15,7 +15,7 @@ def test_deleted_and_empty_records_are_breaks_not_faults(tmp_path):
     (drive,) = read_drives(tmp_path)
     assert [frame_index(path) for path in drive.frames] == [0, 3, 4, 6]
     assert drive.starts.tolist() == [True, True, False, True]
-    assert drive.notes == {"full_lock_degrees": 25, "deleted_records": 2}
+    assert drive.notes == {"full_lock_degrees": 25, "deleted_records": 2, "unlabelled_images": 1}
 
 
 def test_catalogs_follow_on_and_a_missing_one_is_a_fault(tmp_path):
@@ -60,3 +60,30 @@ def test_real_tub(samples):
     (drive,) = read_drives(samples / "donkey_tub")
     assert (len(drive), np.flatnonzero(drive.starts).tolist()) == (1000, [0])
     assert drive.angles[0] == pytest.approx(0.2986039775 * FULL_LOCK)
+
+
+def test_records_that_the_autopilot_steered_are_left_out_and_counted(tmp_path):
+    catalog = write_donkey(tmp_path, some_angles(6))
+    lines = catalog.read_text().splitlines()
+    for row, mode in ((2, "local"), (3, "local_angle")):
+        lines[row] = lines[row].replace('"user"', f'"{mode}"')
+    catalog.write_text("\n".join(lines))
+    (drive,) = read_drives(tmp_path)
+    assert [frame_index(path) for path in drive.frames] == [0, 1, 4, 5]
+    assert drive.starts.tolist() == [True, False, True, False]
+    assert drive.notes["autopilot_records"] == 2
+    [warning] = drive.warnings
+    assert "autopilot steered are left out (2)" in warning
+
+
+def test_a_tub_of_the_autopilot_alone_is_refused_as_such(tmp_path):
+    catalog = write_donkey(tmp_path, some_angles(3))
+    catalog.write_text(catalog.read_text().replace('"user"', '"local"'))
+    with pytest.raises(DataError, match=r"(?s)no usable frames.*autopilot"):
+        read_drives(tmp_path)
+
+
+def test_a_catalog_that_the_manifest_forgot_is_announced(tmp_path):
+    write_donkey(tmp_path, some_angles(3))
+    (tmp_path / "catalog_1.catalog").touch()
+    assert "catalog_1.catalog" in read_drives(tmp_path)[0].warnings[0]

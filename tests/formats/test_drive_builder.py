@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from roadsweep.formats import read_drives
-from roadsweep.formats.drive_builder import time_gaps
+from roadsweep.formats.drive import frame_intervals, frame_rate, time_gaps
 
 
 @pytest.mark.parametrize(
@@ -35,3 +35,10 @@ def test_a_drive_keeps_a_few_dozen_bytes_a_frame(tmp_path):
     assert len(drive) == rows
     assert kept < 60 * rows
     assert peak < 400 * rows
+
+
+def test_the_rate_leaves_out_pauses_and_sees_through_a_coarse_clock():
+    times, starts = np.array([0, 0.1, 0.3, 60, 60.1]), np.array([True, False, False, True, False])
+    assert frame_rate(times, starts) == pytest.approx(7.5)
+    assert frame_intervals(times, starts)[[1, 2, 4]] == pytest.approx([0.1, 0.2, 0.1])
+    assert frame_intervals(np.arange(21) // 10, np.arange(21) == 0) == pytest.approx(np.full(21, 0.1))

@@ -51,3 +51,22 @@ def test_utf_16_gets_the_way_to_save_it(tmp_path):
     labels.write_text(labels.read_text(), encoding="utf-16")
     with pytest.raises(DataError, match="CSV UTF-8"):
         read_drives(tmp_path)
+
+
+def test_label_files_that_are_not_read_are_announced(tmp_path):
+    labels = recordings.write_udacity_sim(tmp_path / "a", some_angles(3))
+    labels.with_name("second lap.csv").write_bytes(labels.read_bytes())
+    recordings.write_donkey(tmp_path / "a/inner", some_angles(3))
+    recordings.write_steering_csv(tmp_path / "b", some_angles(3))
+    recordings.write_udacity_sim(tmp_path / "c/d/e/f", some_angles(3))
+    (drive,) = read_drives(tmp_path)
+    assert "left out (4, such as" in drive.warnings[0] and "second lap.csv" in drive.warnings[0]
+
+
+def test_a_refusal_names_why_nothing_was_found(tmp_path):
+    (tmp_path / "log.csv").write_text("frame,steer\n0,0.1\n1,0.2\n")
+    with pytest.raises(DataError, match=r"log\.csv names no image file.*number alone"):
+        read_drives(tmp_path)
+    recordings.write_udacity(tmp_path / "a/b/c/d", some_angles(3))
+    with pytest.raises(DataError, match=r"interpolated\.csv lies deeper"):
+        read_drives(tmp_path)

@@ -124,3 +124,62 @@ def test_images_in_a_folder_that_the_table_does_not_name(read, tmp_path):
 def test_nothing_is_guessed(read, options, error, message):
     with pytest.raises(error, match=message):
         read("image,angle,v,v\n8.jpg,0.5,1,2", **options)
+
+
+def table_of(folder, names, angles):
+    for name in names:
+        (folder / f"{name}.jpg").write_bytes(b"not decoded")
+    return "image,angle,t\n" + "".join(f"{name}.jpg,{angles[row]},{row}\n" for row, name in enumerate(names))
+
+
+@pytest.mark.parametrize("written", ["{:06}", "{}"], ids=["trailing zeros lost", "leading zeros lost"])
+def test_clock_readings_as_names_keep_the_order_of_time(read, tmp_path, written):
+    fractions = [written.format(5000 + 23_450 * row) for row in range(40)]
+    names = [f"at_1700000000{fraction.rstrip('0') if '06' in written else fraction}" for fraction in fractions]
+    names[-1] = "at_17000000011"
+    drive = read(table_of(tmp_path, names, np.sin(np.arange(40))))
+    assert [path.stem for path in drive.frames] == names
+    assert drive.notes["numbers_out_of_order"] and "reordered_rows" not in drive.notes
+
+
+def test_numbers_that_may_be_no_clock_are_never_sorted_by_silently(read, tmp_path):
+    names = np.random.default_rng(0).choice(np.arange(100, 9999), 40, replace=False).tolist()
+    text = table_of(tmp_path, names, np.sin(np.arange(40) / 5))
+    with pytest.raises(DataError, match=r"ambiguous.*\+data\.source\.order=table"):
+        read(text)
+    for options, expected in (
+        ({"order": "table"}, names),
+        ({"order": "names"}, sorted(names)),
+        ({"time_column": "t", "time_unit": "s"}, names),
+    ):
+        assert [int(path.stem) for path in read(text, **options).frames] == expected
+
+
+def test_normalized_labels_must_lie_between_the_locks(read):
+    with pytest.raises(DataError, match=r"(?s)leave the range -1 to 1.*line 2.*unit=degrees"):
+        read("image,angle\n8.jpg,15\n9.jpg,-7\n10.jpg,0.5", unit="normalized", full_lock_degrees=25, skip_damaged=True)
+
+
+@pytest.mark.parametrize("row", ["{angle}\t{images}", "{images}\t{angle}", '{angle},"{images}"', "{angle},{images}"])
+def test_the_first_of_a_cells_images_is_read_from_the_one_folder_that_has_it(read, tmp_path, row):
+    for name in ("front 0", "rear 0", "front 1", "rear 1"):
+        write_frame(tmp_path / f"images/{name}.png", 0)
+    rows = [row.format(angle=0.5 - number, images=f"front {number}.png;rear {number}.png") for number in range(2)]
+    drive = read("\n".join([row.format(angle="angle", images="image"), *rows]))
+    assert list(drive.frames) == [tmp_path / f"images/front {number}.png" for number in range(2)]
+    assert drive.angles.tolist() == [0.5, -0.5]
+    assert "found in images/" in drive.warnings[0] and "only the first image" in drive.warnings[1]
+    assert len(drive.warnings) == 2
+
+
+@pytest.mark.parametrize(("image", "message"), [("1.jpg", "any of x, y"), ("lost.jpg", "none of its images")])
+def test_images_that_are_not_found_get_the_setting_that_finds_them(read, image, message):
+    with pytest.raises(DataError, match=rf"{message}.*data\.source\.image_folder"):
+        read(f"image,angle\n{image},0")
+
+
+def test_a_quote_left_open_swallows_no_row(read):
+    drive = read(
+        'image,angle,note\n8.jpg,1,"we\n9.jpg,2,\n10.jpg,3,5"\n11.jpg,4,"two\nlines"\n13.jpg,?,', skip_damaged=True
+    )
+    assert (drive.angles.tolist(), [fault.line for fault in drive.faults]) == ([1, 2, 3, 4], [7])

@@ -80,3 +80,16 @@ def test_full_lock_scales_the_angles_and_is_noted(tmp_path):
     for wrong in (0, -25, math.nan, "wide"):
         with pytest.raises(ConfigError, match="full_lock_degrees must be a positive number"):
             read_drives(tmp_path, full_lock_degrees=wrong)
+
+
+@pytest.mark.parametrize("blank", [[1], [2], [1, 2], [4], [5], [6], [1, 2, 4, 5, 6]])
+def test_cells_that_are_not_read_may_be_blank(tmp_path, blank):
+    labels = write_udacity_sim(tmp_path, [0.25 * FULL_LOCK])
+    cells = labels.read_text(encoding="utf-8").strip().split(", ")
+    labels.write_text(",".join("" if place in blank else cell for place, cell in enumerate(cells)), encoding="utf-8")
+    assert read_drives(tmp_path)[0].angles == pytest.approx([0.25 * FULL_LOCK])
+
+
+def test_the_throttle_never_stands_in_for_blank_steering(tmp_path):
+    with pytest.raises(DataError, match="the angle '' is not"):
+        steering(tmp_path, ",0.5,0,30.19,7")

@@ -34,7 +34,7 @@ def maps_in(folder):
 
 def write_video(path, images):
     """Lossless, so that its frames are the images."""
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 10, images[0].shape[1::-1])
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 20, images[0].shape[1::-1])
     for image in images:
         writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
     writer.release()
@@ -93,7 +93,8 @@ def test_damage_stops_it_or_breaks_the_window_as_in_training(steering_run, drive
     with pytest.raises(DataError, match=r"(?s)10\.jpg.*--skip-damaged"):
         predict(steering_run, copy, tmp_path / "out")
 
-    scored = evaluate(steering_run, ["data=sullychen", f"data.root={quoted(copy)}", "data.skip_damaged=true"]).path
+    overrides = ["data=sullychen", f"data.root={quoted(copy)}", "data.skip_damaged=true"]
+    scored = evaluate(steering_run, overrides, "all").path
     expected = read_table(scored / "predictions/test.csv")["predicted_rad"]
     assert len(expected) == 58
     table = angles(steering_run, copy, tmp_path / "out", skip_damaged=True)

@@ -1,9 +1,13 @@
+import shutil
+
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
 from roadsweep.runs.targets import build
+from roadsweep.steering.data import synthetic_road
 from roadsweep.steering.windows import assign_splits
 from roadsweep.training.composition import composed
 from tests.formats import recordings
@@ -103,3 +107,70 @@ def test_the_papers_split_gives_the_known_constant_errors(samples):
     splits = assign_splits([drive.name], [len(angles)], settings["split"], {})
     assert np.mean((angles[splits == 1] - angles[splits == 0].mean()) ** 2) == pytest.approx(0.5518, abs=5e-5)
     assert np.mean((angles[splits == 2] - angles[splits < 2].mean()) ** 2) == pytest.approx(0.2812, abs=5e-5)
+
+
+def test_content_follows_the_images_bytes_and_survives_a_move(drives, tmp_path_factory):
+    before = opened(drives).identity()
+    assert opened(shutil.copytree(drives, tmp_path_factory.mktemp("moved") / "here")).identity() == before
+    image = drives / "a/data/5.jpg"
+    image.write_bytes(image.read_bytes().replace(b"JFIF", b"jfif"))
+    after = opened(drives).identity()
+    assert after["fingerprint"] == before["fingerprint"] and after["content"] != before["content"]
+
+
+def test_side_cameras_are_no_part_of_the_identity(tmp_path):
+    recordings.write_udacity_sim(tmp_path, some_angles())
+    with_sides = opened(tmp_path, "data.source.side_cameras=true", name="udacity_sim")
+    assert with_sides.identity() == opened(tmp_path, name="udacity_sim").identity()
+
+
+def test_images_that_are_now_turned_upright_are_other_data_than_in_format_1(drives):
+    data, exif = opened(drives), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 1
+    Image.new("RGB", (32, 24)).save(data.paths[0], exif=exif)
+    as_stored = opened(drives).identity()
+    exif[ExifTags.Base.Orientation] = 3
+    Image.new("RGB", (32, 24)).save(data.paths[0], exif=exif)
+    turned = opened(drives).identity()
+    assert turned["fingerprint"] != as_stored["fingerprint"] and "read_differently" not in as_stored
+    assert "EXIF" in turned["read_differently"]
+
+
+def test_what_is_left_out_is_added_up_over_the_drives(tmp_path):
+    for name in "ab":
+        catalog = recordings.write_donkey(tmp_path / name, some_angles(10), deleted=[0])
+        catalog.write_text(catalog.read_text().replace('"user"', '"local"', 3))
+    data = opened(tmp_path, "data.max_rows=10", name="donkey")
+    counted = [
+        data.describe()[key] for key in ("autopilot_records", "deleted_records", "beyond_max_rows", "frame_rate")
+    ]
+    assert counted == [4, 2, 4, 20]
+    assert ["autopilot" in warning for warning in data.warnings()] == [True, True]
+
+
+@pytest.fixture(scope="module")
+def road():
+    return synthetic_road(100, seed=3)[0]
+
+
+@pytest.mark.parametrize(("split", "size"), [("val", None), ("test", (80, 60))])
+def test_a_held_out_drive_that_copies_training_frames_is_refused(road, tmp_path, split, size):
+    recordings.copy_frames(road, tmp_path / "a", range(100))
+    recordings.copy_frames(road, tmp_path / "b", range(20, 50), size)
+    with pytest.raises(DataError, match=rf"{split} split holds a copy of 30 frames.*b/0\.jpg .*a/20\.jpg"):
+        opened(tmp_path, f"data.whole_drives.{split}=[b]").counts()
+    assert opened(tmp_path, "data.whole_drives.train=[b]").counts()["train"] == 94
+
+
+def test_a_stretch_that_comes_again_is_refused_but_a_standstill_is_not(road, tmp_path):
+    with pytest.raises(DataError, match="test split holds a copy"):
+        opened(recordings.copy_frames(road, tmp_path / "again", [*range(80), *range(20)])).counts()
+    standing = recordings.copy_frames(road, tmp_path / "standing", [*range(50), *[50] * 40, *range(51, 61)])
+    assert opened(standing).counts() == {"train": 64, "val": 16, "test": 20}
+
+
+def test_training_drives_of_different_rates_are_flagged_for_windows(road, tmp_path):
+    recordings.copy_frames(road, tmp_path / "a", range(10))
+    recordings.copy_frames(road, tmp_path / "b", range(10, 20), seconds=0.1)
+    assert opened(tmp_path).warnings() == []
+    assert "from 10 to 20 frames a second" in opened(tmp_path, "model.frames=2").warnings()[0]

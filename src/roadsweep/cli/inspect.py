@@ -4,7 +4,7 @@ from pathlib import Path
 
 from roadsweep.errors import DataError
 from roadsweep.formats.faults import damage_error, list_faults
-from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings
+from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings, no_recording_error
 from roadsweep.reports.inspection import write_inspection
 from roadsweep.runs.settings import escaped
 from roadsweep.runs.targets import build_task
@@ -42,7 +42,7 @@ def recognise(path: Path) -> str:
     """The `data=` name for the recordings at `path`."""
     formats = [recording.format for recording in find_recordings(path)]
     if not formats:
-        raise DataError(f"{path} holds no recordings in a known layout. Name the format with data=NAME.")
+        raise no_recording_error(path)
     # Any list of images passes for steering_csv, KITTI's pair lists too, and a drive may have left and right folders.
     found = min(formats, key=lambda format: (format == "steering_csv", format in STEREO_FORMATS))
     return "donkey" if found == "donkey_v1" else found  # whose reader explains how to convert it

@@ -1,34 +1,56 @@
 """A DonkeyCar v2 tub: manifest.json, catalogs of JSON lines, and images/."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from roadsweep.errors import DataError
 from roadsweep.formats.drive import Drive
-from roadsweep.formats.drive_builder import DriveBuilder, Label
-from roadsweep.formats.faults import Fault
-from roadsweep.formats.frame_finder import FrameFinder
-from roadsweep.formats.label_text import excerpt, full_lock_radians, label_lines, parse_angle
+from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
+from roadsweep.formats.faults import Fault, excerpt
+from roadsweep.formats.label_text import from_normalized, full_lock_radians, label_lines, parse_angle
 
 _KEYS = ("cam/image_array", "user/angle", "_timestamp_ms", "_index")
+_AUTOPILOT_MODES = ("local", "local_angle")  # in these, `user/angle` is the idle stick and not what steered
 
 
 def read(manifest: Path, *, full_lock_degrees: float = 25.0) -> Drive:
+    """The records that a person steered. A label of 1 is `full_lock_degrees` to the right."""
     full_lock = full_lock_radians(full_lock_degrees)
     catalogs, deleted = _read_manifest(manifest)
-    builder = DriveBuilder(manifest, FrameFinder(manifest.parent, ["images/"]))
+    finder = FrameFinder(manifest.parent, ["images/"])
+    builder = DriveBuilder(manifest, finder)
+    by_autopilot = 0
+
+    def parse(text: str) -> Label | None:
+        nonlocal by_autopilot
+        record = _record(text)
+        is_deleted = "__empty__" in record or record.get("_index") in deleted
+        if is_deleted or record.get("user/mode") in _AUTOPILOT_MODES:
+            by_autopilot += not is_deleted
+            finder.set_aside(str(record.get("cam/image_array")))
+            return None
+        return _label(record, text, full_lock)
+
     for catalog in catalogs:
         if catalog.is_file():
-            builder.read(catalog, label_lines(catalog), partial(_parse, deleted=deleted, full_lock=full_lock))
+            builder.read(catalog, label_lines(catalog), parse)
         else:
             builder.faults.append(Fault(catalog, None, "the manifest lists this catalog, but it is missing"))
+    notes = {"full_lock_degrees": full_lock_degrees, "deleted_records": len(deleted)}
+    if by_autopilot:
+        notes["autopilot_records"] = by_autopilot
+        builder.warnings.append(
+            f"records that the autopilot steered are left out ({by_autopilot:,}), since their user/angle did not steer."
+        )
+    if unlisted := sorted(path.name for path in set(manifest.parent.glob("[!.]*.catalog")) - set(catalogs)):
+        builder.warnings.append(f"catalogs that it does not list are left out ({', '.join(unlisted)}).")
     # Records stay in their own order: a car with no clock battery may start each session at an earlier time.
-    return builder.build("donkey", full_lock_degrees=full_lock_degrees, deleted_records=len(deleted))
+    return builder.build("donkey", None, **notes)
 
 
 def version_1_error(folder: Path) -> DataError:
+    """The refusal of a v1 tub, with the way to convert it."""
     return DataError(
         f"{folder} is a DonkeyCar v1 tub (record_N.json files, no manifest.json). Convert it in a DonkeyCar checkout "
         "with `python scripts/convert_to_tub_v2.py --tub=OLD --output=NEW`, then use data=donkey data.root=NEW."
@@ -47,17 +69,21 @@ def _read_manifest(manifest: Path) -> tuple[list[Path], set[int]]:
         ) from error
 
 
-def _parse(text: str, deleted: set[int], full_lock: float) -> Label | None:
+def _record(text: str) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads(text)
-        if "__empty__" in record or record.get("_index") in deleted:
-            return None
-        if absent := [key for key in _KEYS if record.get(key) is None]:
-            raise KeyError(absent[0])
-        image, angle, milliseconds, index = (record[key] for key in _KEYS)
-        time, number = int(milliseconds) * 10**6, int(index)
-    except KeyError as error:
-        raise ValueError(f"the record has no {error}") from error
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        hash(record.get("_index"))  # raises unless it is an object whose index can be looked up
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"not one whole record: {excerpt(text)}") from error
-    return Label(str(image), parse_angle(str(angle)) * full_lock, time, number)
+    return record
+
+
+def _label(record: dict[str, Any], text: str, full_lock: float) -> Label:
+    if absent := [key for key in _KEYS if record.get(key) is None]:
+        raise ValueError(f"the record has no {absent[0]!r}")
+    image, angle, milliseconds, index = (record[key] for key in _KEYS)
+    try:
+        time, number = int(milliseconds) * 10**6, int(index)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"not one whole record: {excerpt(text)}") from error
+    return Label(str(image), from_normalized(parse_angle(str(angle)), full_lock), time, number)

@@ -14,12 +14,17 @@ class Fault:
     """A line that cannot be read, or an image that cannot be used."""
 
     path: Path
-    line: int | None
+    line: int | None  # from 1, in a label file
     problem: str
 
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}, line {self.line}"
         return f"{place}: {self.problem}"
+
+
+def excerpt(text: str) -> str:
+    """A user's text, short and safe to print."""
+    return repr(text[:60]) + ("..." if len(text) > 60 else "")
 
 
 def image_faults(paths: Sequence[Path], problems: Mapping[int, str]) -> list[Fault]:
@@ -28,6 +33,7 @@ def image_faults(paths: Sequence[Path], problems: Mapping[int, str]) -> list[Fau
 
 
 def list_faults(faults: Sequence[Fault], limit: int = FAULTS_SHOWN) -> str:
+    """An indented line for each of the first `limit` faults, and a count of the rest."""
     lines = [f"  {fault}" for fault in faults[:limit]]
     if len(faults) > limit:
         lines.append(f"  ... and {len(faults) - limit:,} more")
@@ -35,6 +41,7 @@ def list_faults(faults: Sequence[Fault], limit: int = FAULTS_SHOWN) -> str:
 
 
 def damage_error(faults: Sequence[Fault]) -> DataError:
+    """The refusal that lists these faults, with the setting that skips them."""
     count = "1 fault" if len(faults) == 1 else f"{len(faults):,} faults"
     return DataError(
         f"Found {count} in the recordings:\n{list_faults(faults)}\n"

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
-from roadsweep.formats.drive import Drive
+from roadsweep.formats.drive import Drive, frame_intervals
 from roadsweep.formats.faults import list_faults
 from roadsweep.formats.images import IMAGE_SUFFIXES, MAX_PIXELS, ImageError, list_images, read_image
 from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings
@@ -25,14 +25,17 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpe
 _USUAL_RATE = 20.0  # frames a second, for footage with no clock
 _SKIP = "To leave such frames out, add --skip-damaged."
 _FAULTS_SHOWN = 5
-_NORMALIZED = {"donkey", "udacity_sim"}  # formats whose labels run from −1 to 1
 
 
 class Frame(NamedTuple):
+    """One image of some footage, with what is known of it."""
+
     name: str
     image: NDArray[np.uint8]  # (H, W, 3) RGB
     starts: bool  # it does not follow on from the frame before
     angle: float | None = None  # as recorded, in radians
+    rate: float | None = None  # frames a second in its drive or video, if that has a clock
+    interval: float | None = None  # seconds since the frame before, if `rate` is known
 
 
 class _File(NamedTuple):
@@ -40,19 +43,23 @@ class _File(NamedTuple):
     path: Path
     starts: bool = False
     angle: float | None = None
+    rate: float | None = None
+    interval: float | None = None
 
 
 @dataclass(frozen=True)
 class Footage:
+    """Frames in time order, which can be gone through once."""
+
     frames: Iterator[Frame]  # decoded one at a time
     count: int | None  # a video's is an estimate, and may be unknown
     place: Path  # the file or folder that holds all of it
-    rate: float = _USUAL_RATE
-    labelled: bool = False
+    rate: float = _USUAL_RATE  # frames a second at which to play it
+    labelled: bool = False  # whether its frames have angles
 
 
-def open_footage(path: Path, skip_damaged: bool = False, full_lock_degrees: float | None = None) -> Footage:
-    """`full_lock_degrees` is what a label of 1 stands for, in recordings whose labels run from −1 to 1."""
+def open_footage(path: Path, skip_damaged: bool = False, full_locks: Mapping[str, float] | None = None) -> Footage:
+    """`full_locks` are the degrees that a label of 1 stands for, by format, where a reader's default will not do."""
     if not path.exists():
         raise DataError(f"{path} does not exist. Give an image, a video, a folder of images or a recording.")
     if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES:
@@ -61,9 +68,8 @@ def open_footage(path: Path, skip_damaged: bool = False, full_lock_degrees: floa
         return _video(path)
     formats = {recording.format for recording in find_recordings(path)} - {*STEREO_FORMATS, "steering_csv"}
     if formats:
-        options = {"full_lock_degrees": full_lock_degrees} if full_lock_degrees and formats <= _NORMALIZED else {}
-        drives = read_drives(path, None, skip_damaged=True, **options)
-        return _recording(drives, path if path.is_dir() else path.parent, skip_damaged)
+        drives = read_drives(path, None, skip_damaged=True)
+        return _recording(drives, path if path.is_dir() else path.parent, skip_damaged, full_locks or {})
     if path.is_dir() and (images := list_images(path)):
         return Footage(_decoded((_File(image.name, image) for image in images), skip_damaged), len(images), path)
     raise DataError(
@@ -72,21 +78,28 @@ def open_footage(path: Path, skip_damaged: bool = False, full_lock_degrees: floa
     )
 
 
-def _recording(drives: list[Drive], folder: Path, skip_damaged: bool) -> Footage:
+def _recording(drives: list[Drive], folder: Path, skip_damaged: bool, full_locks: Mapping[str, float]) -> Footage:
     if faults := [fault for drive in drives for fault in drive.faults]:
         listed = list_faults(faults, _FAULTS_SHOWN)
         if not skip_damaged:
             raise DataError(f"The recording is damaged:\n{listed}\n{_SKIP}")
         log.warning("Left out:\n%s", listed)
-    files = (
-        _File(f"{drive.name}/{path.name}", path, bool(starts), float(angle))
-        for drive in drives
-        for path, starts, angle in zip(drive.frames, drive.starts, drive.angles, strict=True)
-    )
-    times = drives[0].times
-    interval = float(np.median(np.diff(times))) if times is not None and len(times) > 1 else 0
-    rate = 1 / interval if interval > 0 else _USUAL_RATE
+    for drive in drives:
+        for warning in drive.warnings:
+            log.warning("Warning: %s", warning)
+    files = (file for drive in drives for file in _files_of(drive, full_locks.get(drive.format)))
+    rate = drives[0].rate or _USUAL_RATE
     return Footage(_decoded(files, skip_damaged), sum(map(len, drives)), folder, rate, labelled=True)
+
+
+def _files_of(drive: Drive, full_lock_degrees: float | None) -> Iterator[_File]:
+    scale = full_lock_degrees / drive.notes["full_lock_degrees"] if full_lock_degrees else 1
+    rate = drive.rate
+    intervals = frame_intervals(drive.times, drive.starts) if rate and drive.times is not None else None
+    for row, path in enumerate(drive.frames):
+        interval = None if intervals is None else float(intervals[row])
+        angle = float(drive.angles[row] * scale)
+        yield _File(f"{drive.name}/{path.name}", path, bool(drive.starts[row]), angle, rate, interval)
 
 
 def _decoded(files: Iterable[_File], skip_damaged: bool) -> Iterator[Frame]:
@@ -100,7 +113,7 @@ def _decoded(files: Iterable[_File], skip_damaged: bool) -> Iterator[Frame]:
             log.warning("Left out: %s", error)
             after_gap = True
         else:
-            yield Frame(file.name, image, file.starts or after_gap, file.angle)
+            yield Frame(file.name, image, file.starts or after_gap, file.angle, file.rate, file.interval)
             after_gap, any_read = False, True
     if not any_read:
         raise DataError("None of the images can be read.")
@@ -114,12 +127,14 @@ def _video(path: Path) -> Footage:
         raise DataError(f"{path} has frames of over {MAX_PIXELS // 10**6} megapixels. Shrink it.")
     if not capture.grab():
         raise DataError(f"{path} is not a readable video. Restore it, or convert it to MP4.")
-    stated, rate = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0), capture.get(cv2.CAP_PROP_FPS)
+    stated = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+    rate = max(capture.get(cv2.CAP_PROP_FPS), 0) or None
 
     def frames() -> Iterator[Frame]:
         for number in count():
             _, bgr = capture.retrieve()
-            yield Frame(f"{number:06d}", np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)), starts=number == 0)
+            image = np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)
+            yield Frame(f"{number:06d}", image, starts=number == 0, rate=rate, interval=1 / rate if rate else None)
             if not capture.grab():
                 break
         if number + 1 < stated:
@@ -127,4 +142,4 @@ def _video(path: Path) -> Footage:
                 "Warning: %s states %d frames, but %d could be read. Is it cut short?", path, stated, number + 1
             )
 
-    return Footage(frames(), stated or None, path, rate if rate > 0 else _USUAL_RATE)
+    return Footage(frames(), stated or None, path, rate or _USUAL_RATE)

@@ -2,28 +2,42 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
 from pathlib import Path
 
 from roadsweep.errors import ConfigError, DataError
+from roadsweep.formats.faults import excerpt
 from roadsweep.formats.images import IMAGE_SUFFIXES
 
 MAX_LABEL_BYTES = 512 * 2**20  # 640,000 Udacity frames, three rows each, take 350 MiB
 MAX_LINE_CHARACTERS = 2**24  # a tub's manifest lists every deleted record on one line
 MAX_HEADING_LINES = 50
+MAX_CELL_LINES = 50  # of a quoted cell with line breaks
 _ANY_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 IMAGE_NAME = re.compile(rf"(?<=[\w)])(?:{_ANY_SUFFIX})\b", re.IGNORECASE)
 
 Line = tuple[int, str]  # its number from 1, and its text
 _COMMENT = "# "  # with no space, it may be a spreadsheet's #N/A
+_OPENS_CELL = re.compile(r'(?:^|[,;|\s])"([^"]*)$')
+_CLOSES_CELL = re.compile(r'([^"]*)"(?:$|[,;|\s])')
+_LOCK_TOLERANCE = 1.1  # a badly calibrated joystick overshoots a little
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
+class BeyondFullLockError(ValueError):
+    """A label that should run from −1 to 1 does not."""
+
+
 def label_lines(path: Path) -> Iterator[Line]:
-    """Every line that holds more than separators."""
+    """Every line that holds more than separators. The lines of a quoted cell are joined, with spaces between them."""
+    return (line for line in _with_whole_cells(_numbered_lines(path)) if line[1].strip(' \t,;"\x1a\xa0'))
+
+
+def _numbered_lines(path: Path) -> Iterator[Line]:
     try:
         if (size := path.stat().st_size) > MAX_LABEL_BYTES:
             raise DataError(
@@ -37,10 +51,36 @@ def label_lines(path: Path) -> Iterator[Line]:
                     raise DataError(
                         f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters. Remove it."
                     )
-                if text.strip(' \t\n,;"\x1a\xa0'):
-                    yield number, text.rstrip("\n")
+                yield number, text.rstrip("\n")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _with_whole_cells(lines: Iterator[Line]) -> Iterator[Line]:
+    """A CSV reader would let a quote that a power cut left open swallow the rows below it."""
+    ahead: deque[Line] = deque()
+    while line := (ahead.popleft() if ahead else next(lines, None)):
+        number, text = line
+        while text.count('"') % 2:
+            ahead.extend(islice(lines, MAX_CELL_LINES - len(ahead)))
+            if not (rest := _lines_to_close(text, ahead)):
+                break
+            text = " ".join([text, *(ahead.popleft()[1] for _ in range(rest))])
+        yield number, text
+
+
+def _lines_to_close(text: str, ahead: deque[Line]) -> int:
+    """How many of the lines ahead belong to the cell that `text` leaves open. 0 if they look like other rows."""
+    opening = _OPENS_CELL.search(text.replace('""', ""))
+    if not opening or IMAGE_NAME.search(opening[1]):
+        return 0
+    for count, (_, following) in enumerate(ahead, 1):
+        following = following.replace('""', "")
+        if IMAGE_NAME.search(following.partition('"')[0]):
+            return 0
+        if '"' in following:
+            return count if _CLOSES_CELL.match(following) else 0
+    return 0
 
 
 def split_heading(path: Path) -> tuple[list[str], Iterator[Line]]:
@@ -60,14 +100,10 @@ def split_heading(path: Path) -> tuple[list[str], Iterator[Line]]:
     if len(heading) + len(damaged) > 1:
         raise DataError(
             f"{path} names no image file (such as 12.jpg) in its first {MAX_HEADING_LINES} lines. "
-            "A label file is UTF-8 text, a line for each frame: save a workbook or UTF-16 text as CSV UTF-8."
+            "Each row must name its image: a frame's number alone is not read. "
+            "Save a workbook or UTF-16 text as CSV UTF-8."
         )
     return heading, iter(damaged)
-
-
-def excerpt(text: str) -> str:
-    """A user's text, short and safe to print."""
-    return repr(text[:60]) + ("..." if len(text) > 60 else "")
 
 
 def plain_number(text: str) -> str:
@@ -76,6 +112,7 @@ def plain_number(text: str) -> str:
 
 
 def parse_angle(text: str) -> float:
+    """A finite number, in the file's own unit. Raises ValueError for anything else."""
     try:
         angle = float(plain_number(text))
     except ValueError:
@@ -83,6 +120,13 @@ def parse_angle(text: str) -> float:
     if not math.isfinite(angle):
         raise ValueError(f"the angle {excerpt(text)} is not a finite number")
     return angle
+
+
+def from_normalized(label: float, full_lock: float) -> float:
+    """The angle of a label from −1 to 1. It and `full_lock` are in radians."""
+    if abs(label) > _LOCK_TOLERANCE:
+        raise BeyondFullLockError(f"the label {label:g} leaves the range -1 to 1")
+    return label * full_lock
 
 
 def nanoseconds(moment: datetime) -> int:
@@ -97,7 +141,7 @@ def clock_nanoseconds(fields: tuple[str, ...]) -> int:
 
 
 def full_lock_radians(degrees: float) -> float:
-    """The angle that a label of 1 stands for."""
+    """The angle that a label of 1 stands for, checked as the setting that it comes from."""
     if isinstance(degrees, bool) or not isinstance(degrees, int | float) or not 0 < degrees < math.inf:
         raise ConfigError(f"data.source.full_lock_degrees must be a positive number, not {degrees!r}.")
     return math.radians(degrees)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -27,10 +28,13 @@ _STEREO_FOLDERS = {
     ("left", "right"): "stereo_folder",
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_FILES_LOOKED_AT = 50  # in a folder that is not read, which may have a text file for each frame
 _VERSION_1_RECORD = re.compile(r"record_\d+\.json")
 
 
 class Recording(NamedTuple):
+    """One drive, or one set of stereo pairs."""
+
     format: str  # a `data=` name, or donkey_v1
     path: Path  # the label file; for stereo pairs and v1 tubs, the folder
 
@@ -42,6 +46,51 @@ def find_recordings(path: Path) -> list[Recording]:
     if not path.is_dir():
         raise DataError(f"{path} does not exist. Set data.root to a drive's folder, or to a folder of drives.")
     return list(_search(path, MAX_DEPTH, set()))
+
+
+def unread_label_files(root: Path, read: Collection[Path]) -> list[Path]:
+    """The files under `root` that name images and are not among those `read`, a few folders deeper than is searched."""
+    unread: list[Path] = []
+    seen = {path.resolve() for path in read}
+    for path in _candidate_files(root, 2 * MAX_DEPTH) if root.is_dir() else ():
+        with suppress(DataError):
+            if path.resolve() not in seen and (path.name.lower() in _LABEL_FILES or _names_images(path)):
+                unread.append(path)
+        seen.add(path.resolve())
+    return unread
+
+
+def no_recording_error(root: Path) -> DataError:
+    """The refusal of a folder in which `find_recordings` found nothing, with the likeliest cause."""
+    found = f"Found no recording in {root}, or up to {MAX_DEPTH} folders below it."
+    if deeper := unread_label_files(root, []):
+        return DataError(f"{found} {deeper[0]} lies deeper: give a folder nearer to it.")
+    tables = [path for path in _candidate_files(root, MAX_DEPTH) if path.suffix.lower() in (".csv", ".tsv")]
+    if tables:
+        return DataError(
+            f"{found} {tables[0]} names no image file (such as 12.jpg). Each row must name its image: a frame's number "
+            "alone is not read. Save a workbook or UTF-16 text as CSV UTF-8."
+        )
+    return DataError(
+        f"{found} A drive has data.txt (sullychen), interpolated.csv (udacity), driving_log.csv (udacity_sim), "
+        "manifest.json (donkey), or a UTF-8 .csv, .tsv or .txt table of image files and angles (steering_csv). "
+        "For a format of your own, give data=NAME."
+    )
+
+
+def _candidate_files(folder: Path, depth: int) -> Iterator[Path]:
+    try:
+        files, folders = _contents(folder)
+    except DataError:  # nothing in it was to be read anyway
+        return
+    yield from (folder / name for name in sorted(files, key=natural_key)[:_FILES_LOOKED_AT])
+    for name in sorted(folders, key=natural_key) if depth else ():
+        if depth > MAX_DEPTH or not (folder / name).is_symlink():  # links may run in circles
+            yield from _candidate_files(folder / name, depth - 1)
+
+
+def _names_images(path: Path) -> bool:
+    return path.name.lower().endswith(_TABLE_SUFFIXES) and _format_by_content(path) is not None
 
 
 def _search(folder: Path, depth: int, seen: set[Path]) -> Iterator[Recording]:

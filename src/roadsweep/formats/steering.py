@@ -12,7 +12,13 @@ from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats import donkey, steering_csv, sullychen, udacity, udacity_sim
 from roadsweep.formats.drive import Drive
 from roadsweep.formats.faults import damage_error, list_faults
-from roadsweep.formats.recognition import MAX_DEPTH, STEREO_FORMATS, Recording, find_recordings
+from roadsweep.formats.recognition import (
+    STEREO_FORMATS,
+    Recording,
+    find_recordings,
+    no_recording_error,
+    unread_label_files,
+)
 
 READERS: dict[str, Callable[..., Drive]] = {
     "sullychen": sullychen.read,
@@ -29,22 +35,32 @@ def read_drives(
     """Read one drive (its folder or label file) or a folder of drives. `options` go to the format's reader.
 
     Damage raises one DataError that lists it, or with `skip_damaged` is left out and listed in `Drive.faults`.
+    Whatever else is left out is said in `Drive.warnings`.
     """
     if format is not None and format not in READERS:
         raise ConfigError(f"{format!r} is not a steering format. Choose from {', '.join(READERS)}.")
     root = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (resolving would lose a link's name)
-    drives = [_read(recording, root, options) for recording in _choose(root, format)]
+    recordings = _choose(root, format)
+    drives = [_read(recording, root, options) for recording in recordings]
 
     faults = [fault for drive in drives for fault in drive.faults]
     usable = [drive for drive in drives if len(drive)]
     if not usable:
-        raise DataError(f"{root} has no usable frames:\n{list_faults(faults, 5)}")
+        reasons = list_faults(faults, 5) or "\n".join(f"  {text}" for drive in drives for text in drive.warnings)
+        raise DataError(f"{root} has no usable frames:\n{reasons}")
     if faults and not skip_damaged:
         raise damage_error(faults)
-    # A drive with nothing left is dropped, and the first one reports its faults.
-    if orphans := [fault for drive in drives if not len(drive) for fault in drive.faults]:
-        usable[0] = replace(usable[0], faults=[*usable[0].faults, *orphans])
-    return usable
+
+    # The first drive speaks for those that have no frames left, and for the files that are no drive's.
+    empty = [drive for drive in drives if not len(drive)]
+    faults = [fault for drive in (usable[0], *empty) for fault in drive.faults]
+    warnings = [text for drive in (usable[0], *empty) for text in drive.warnings]
+    if unread := unread_label_files(root, [recording.path for recording in recordings]):
+        warnings.append(
+            f"Other files that may hold labels are left out ({len(unread):,}, such as {unread[0]}). "
+            "To read one, set data.root to it."
+        )
+    return [replace(usable[0], faults=faults, warnings=warnings), *usable[1:]]
 
 
 def _choose(root: Path, format: str | None) -> list[Recording]:
@@ -60,11 +76,7 @@ def _choose(root: Path, format: str | None) -> list[Recording]:
         )
     chosen = (tables or known) if format == "steering_csv" else (known or tables)
     if not chosen:
-        raise DataError(
-            f"Found no recording in {root}, or up to {MAX_DEPTH} folders below it. A drive has data.txt (sullychen), "
-            "interpolated.csv (udacity), driving_log.csv (udacity_sim), manifest.json (donkey), "
-            "or a UTF-8 .csv, .tsv or .txt table of image files and angles (steering_csv)."
-        )
+        raise no_recording_error(root)
     for recording in chosen:
         _check_format(recording, format)
     folder, count = Counter(recording.path.parent for recording in chosen).most_common(1)[0]

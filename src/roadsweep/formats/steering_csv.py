@@ -1,9 +1,11 @@
 """Any table of images and angles. Its columns, unit and sign come from the config and are never guessed."""
 
 import math
+import os
 import re
 from array import array
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -12,9 +14,17 @@ import numpy as np
 
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.drive import Drive
-from roadsweep.formats.drive_builder import DriveBuilder, Label
-from roadsweep.formats.frame_finder import FrameFinder
-from roadsweep.formats.label_text import excerpt, full_lock_radians, nanoseconds, parse_angle, plain_number
+from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
+from roadsweep.formats.faults import Fault, excerpt
+from roadsweep.formats.images import AmbiguousOrderError, with_padded_fractions
+from roadsweep.formats.label_text import (
+    IMAGE_NAME,
+    from_normalized,
+    full_lock_radians,
+    nanoseconds,
+    parse_angle,
+    plain_number,
+)
 from roadsweep.formats.table import Table, column_key
 
 EXAMPLE = (
@@ -25,6 +35,9 @@ _SIGNS = {"right": 1, "left": -1}
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NUMBERED_NAME = re.compile(r"(.*\D|)(\d+)\D*")
 _SHUFFLED = 1 / 3  # time runs backwards in half the steps of a shuffled table, and in few when a clock restarts
+_ROUGHER = 1.5  # angles that jump so many times as far from frame to frame are in the wrong order
+_FEWEST_TO_JUDGE = 20  # rows, for their angles to say anything of their order
+_BETWEEN_IMAGES = re.compile(rf"({IMAGE_NAME.pattern})[\s;|,]+(?=.*{IMAGE_NAME.pattern})", re.IGNORECASE)
 
 Column = str | int  # a name in the header, or a number from 1
 
@@ -40,7 +53,11 @@ def read(
     time_column: Column | None = None,
     time_unit: str | None = None,
     image_folder: str | None = None,
+    order: str | None = None,
 ) -> Drive:
+    """One table as a drive. conf/data/steering_csv.yaml explains the options."""
+    if order is not None:
+        _check_choice("order", order, ["table", "names"])
     _check_choice("positive", positive, _SIGNS)
     scale = _SIGNS[positive] * _radians_per_unit(unit, full_lock_degrees)
     if time_column is not None:
@@ -52,17 +69,65 @@ def read(
     wanted = [image_column, angle_column] + ([] if time_column is None else [time_column])
     columns, width = _locate(table, wanted)
 
-    def parse(text: str) -> Label:
-        row = table.fields(text, width)
-        time = _time(row[columns[2]], time_unit) if time_unit else None
-        return Label(row[columns[0]], parse_angle(row[columns[1]]) * scale, time)
+    found_folder = ""
+    if image_folder is None:
+        first_names = [_images_in(row[columns[0]])[0] for row in table.sample if len(row) > columns[0]]
+        found_folder = _folder_holding(first_names, labels)
+    finder = FrameFinder(labels.parent / Path(str(image_folder or found_folder)).expanduser())
+    further_images = 0
 
-    builder = DriveBuilder(labels, FrameFinder(labels.parent / Path(str(image_folder or "")).expanduser()))
+    def parse(text: str) -> Label:
+        nonlocal further_images
+        row = table.fields(text, width)
+        image, *others = _images_in(row[columns[0]])
+        further_images += len(others)
+        for other in others:
+            finder.set_aside(other)
+        label = parse_angle(row[columns[1]])
+        angle = from_normalized(label, scale) if unit == "normalized" else label * scale
+        return Label(image, angle, _time(row[columns[2]], time_unit) if time_unit else None)
+
+    builder = DriveBuilder(labels, finder)
     builder.read(labels, table.lines, parse)
-    images = [name.replace("\\", "/") for name in builder.written_names]
-    order, builder.numbers = _recording_order(images, np.asarray(builder.times))
-    notes = {} if full_lock_degrees is None else {"full_lock_degrees": full_lock_degrees}
-    return builder.build("steering_csv", order, unit=unit, positive=positive, **notes)
+    notes: dict[str, object] = {"unit": unit, "positive": positive}
+    if full_lock_degrees is not None:
+        notes["full_lock_degrees"] = full_lock_degrees
+    if found_folder:
+        builder.warnings.append(f"its images were found in {found_folder}/. To choose, set data.source.image_folder.")
+    if further_images:
+        notes["further_images"] = further_images
+        builder.warnings.append(
+            f"only the first image of each cell is read; the rest are left out ({further_images:,})."
+        )
+
+    rows, builder.numbers, against_numbers = _recording_order(builder, labels, order)
+    if against_numbers:
+        notes["numbers_out_of_order"] = True
+    drive = builder.build("steering_csv", rows, **notes)
+    if builder.written_names and not len(drive):
+        hint = Fault(labels, None, "none of its images was found; if they lie elsewhere, set data.source.image_folder")
+        return replace(drive, faults=[hint, *drive.faults])
+    return drive
+
+
+def _images_in(cell: str) -> list[str]:
+    """A cell may list several cameras' images, as in `front_1.png;rear_1.png`."""
+    return _BETWEEN_IMAGES.sub("\\1\n", cell).split("\n")
+
+
+def _folder_holding(images: list[str], labels: Path) -> str:
+    """The one folder beside the table that has these images, or an empty name if their own paths lead to them."""
+    if not images or any(map(FrameFinder(labels.parent).has, images)):
+        return ""
+    with os.scandir(labels.parent) as entries:
+        folders = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+    holders = [folder for folder in folders if any(map(FrameFinder(labels.parent / folder).has, images))]
+    if len(holders) > 1:
+        raise DataError(
+            f"The images of {labels} may be those in any of {', '.join(holders)}. "
+            f"Choose one, as in data.source.image_folder={holders[0]}"
+        )
+    return holders[0] if holders else ""
 
 
 def _check_choice(option: str, value: object, choices: Collection[str]) -> None:
@@ -124,27 +189,67 @@ def _time(text: str, unit: str) -> int:
         raise ValueError(f"the time {excerpt(text)} is not {expected}") from error
 
 
-def _recording_order(images: Sequence[str], times: np.ndarray) -> tuple[np.ndarray, array]:
-    """The rows in order, and for each row a number that is one above the last wherever a frame follows on."""
-    folders: dict[str, int] = {}
-    folder = np.array([folders.setdefault(image.rpartition("/")[0], len(folders)) for image in images], np.int64)
-    counter = _name_numbers(images)
-    order = np.argsort(folder, kind="stable") if counter is None else np.lexsort((counter, folder))
-    gaps = np.diff(folder[order]) != 0
-    if len(times) > 1 and np.mean(np.diff(times[order]) < 0) > _SHUFFLED:
-        order = np.lexsort((times, folder))
-    elif counter is not None and len(gaps) and np.median(counted := np.diff(counter[order])) == 1:
-        gaps |= counted != 1  # names count frames, so a missing number is a missing frame
-    numbers = np.zeros(len(order), np.int64)
-    numbers[order[1:]] = np.cumsum(np.where(gaps, 2, 1))
-    return order, array("q", numbers.tobytes())
+def _recording_order(builder: DriveBuilder, labels: Path, chosen: str | None) -> tuple[np.ndarray, array, bool]:
+    """The rows in order, a counter that skips at each gap, and whether the names' plain numbers give another order."""
+    parts = [name.replace("\\", "/").rpartition("/") for name in builder.written_names]
+    indices: dict[str, int] = {}
+    folders = np.array([indices.setdefault(folder, len(indices)) for folder, _, _ in parts], np.int64)
+    names = [name[:255] for _, _, name in parts]
+    times, angles = np.asarray(builder.times), np.asarray(builder.angles)
+
+    plain_numbers = _name_numbers(names)
+    numbers = None if plain_numbers is None or chosen == "table" else _clock_numbers(names)
+    if numbers is None and chosen == "names":
+        raise DataError(f"The names in {labels} hold no one number to sort by. Use +data.source.order=table.")
+    by_table = np.argsort(folders, kind="stable")
+    order = by_table if numbers is None else np.lexsort((numbers, folders))
+    counts_frames = numbers is not None and len(order) > 1 and np.median(np.diff(numbers[order])) == 1
+    if not (chosen or counts_frames):  # the numbers may be no clock
+        if len(times) < 2:
+            _check_smoothness(angles[order], angles[by_table], labels)
+        elif _backward_share(times[by_table]) < _backward_share(times[order]):
+            order = by_table
+
+    gaps = np.diff(folders[order]) != 0
+    against_numbers = plain_numbers is not None and not np.array_equal(order, np.lexsort((plain_numbers, folders)))
+    if len(times) > 1 and not chosen and _backward_share(times[order]) > _SHUFFLED:
+        order = np.lexsort((times, folders))
+    elif numbers is not None and counts_frames:
+        gaps |= np.diff(numbers[order]) != 1  # a missing number is a missing frame
+    counter = np.zeros(len(order), np.int64)
+    counter[order[1:]] = np.cumsum(np.where(gaps, 2, 1))
+    return order, array("q", counter.tobytes()), against_numbers
 
 
-def _name_numbers(images: Sequence[str]) -> np.ndarray | None:
+def _clock_numbers(names: Sequence[str]) -> np.ndarray | None:
+    try:
+        return _name_numbers(with_padded_fractions(names))
+    except AmbiguousOrderError:  # the table's order is then all there is to go by
+        return None
+
+
+def _backward_share(times: np.ndarray) -> float:
+    return float(np.mean(np.diff(times) < 0))
+
+
+def _check_smoothness(by_name: np.ndarray, by_table: np.ndarray, labels: Path) -> None:
+    """A wheel turns smoothly, so angles that jump in the names' order show that their numbers may be no clock."""
+    steps = np.diff(by_table)
+    sorted_by_angle = (steps >= 0).all() or (steps <= 0).all()
+    if len(by_table) < _FEWEST_TO_JUDGE or sorted_by_angle:
+        return
+    if np.abs(np.diff(by_name)).sum() > _ROUGHER * np.abs(steps).sum():
+        raise DataError(
+            f"The order of the frames in {labels} is ambiguous: the numbers in their names give another order than "
+            "the rows, and one in which the angles jump. Add +data.source.order=table or +data.source.order=names."
+        )
+
+
+def _name_numbers(names: Sequence[str]) -> np.ndarray | None:
     """The number in each image's name, if the names differ by nothing else."""
     prefixes, numbers = set(), array("Q")
-    for image in images:
-        match = _NUMBERED_NAME.fullmatch(image.rpartition("/")[2][:255])
+    for name in names:
+        match = _NUMBERED_NAME.fullmatch(name)
         if not match or int(match[2]) >= 2**63:
             return None
         prefixes.add(match[1].lower())

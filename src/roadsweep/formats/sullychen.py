@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from roadsweep.formats.drive import Drive
-from roadsweep.formats.drive_builder import DriveBuilder, Label
-from roadsweep.formats.frame_finder import FrameFinder
-from roadsweep.formats.label_text import clock_nanoseconds, excerpt, parse_angle, split_heading
+from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
+from roadsweep.formats.faults import excerpt
+from roadsweep.formats.label_text import clock_nanoseconds, parse_angle, split_heading
 from roadsweep.formats.table import SAMPLE_ROWS
 
 GLITCH_ROWS = 3
@@ -29,10 +29,11 @@ _LONGEST_LINE = 1000
 
 
 def read(labels: Path, *, require_frames: bool = True) -> Drive:
-    """With `require_frames=False` the label file is read alone, and no image is looked for."""
+    """One drive. With `require_frames=False` the label file is read alone, and no image is looked for."""
     _, lines = split_heading(labels)
     first = list(islice(lines, SAMPLE_ROWS))
-    timed = 2 * sum(bool(re.search(_CLOCK, text)) for _, text in first) >= len(first)
+    with_clock = sum(bool(re.search(_CLOCK, text)) for _, text in first)
+    timed = with_clock >= len(first) / 2
     builder = DriveBuilder(labels, FrameFinder(labels.parent, ["", "data/"]) if require_frames else None)
     builder.read(labels, chain(first, lines), partial(_parse, timed=timed))
     drive = builder.build("sullychen", np.argsort(builder.numbers, kind="stable"))
@@ -41,7 +42,7 @@ def read(labels: Path, *, require_frames: bool = True) -> Drive:
 
 
 def find_glitches(angles: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The rows that read exactly 0 in the middle of a turn, as in −122.12, 0, −124.34."""
+    """The rows that read exactly 0 in the middle of a turn, as in −122.12°, 0, −124.34°. `angles` are radians."""
     turning = np.flatnonzero(angles)
     before, after = turning[:-1], turning[1:]
     stretch = np.cumsum(starts)

@@ -11,6 +11,7 @@ from roadsweep.formats.label_text import IMAGE_NAME, split_heading
 SAMPLE_ROWS = 200
 _SEPARATORS = ";\t|,"  # the comma is last, because beside any other it is a decimal comma
 _QUOTED = re.compile(r'"[^"]*"')
+_AFTER_IMAGE = re.compile(r"\s*([;|,])| *(\t)| +[-+.\d]")
 
 
 class Table:
@@ -28,7 +29,7 @@ class Table:
         self.sample = [self.fields(text) for text in texts]
 
     def fields(self, text: str, width: int | None = None) -> list[str]:
-        """Each line is split alone, so that a quote cut off by a power cut cannot swallow the lines below."""
+        """One row's fields. Raises ValueError unless it has `width` of them, or more that are blank."""
         if self.separator == " ":
             text = text.strip()
         try:
@@ -56,6 +57,7 @@ class Table:
         return None
 
     def usual_width(self) -> int:
+        """The number of fields that most rows have."""
         widths = Counter(len(row) for row in self.sample)
         return max(widths, key=widths.__getitem__, default=0)
 
@@ -72,11 +74,15 @@ def column_key(name: str) -> str:
 
 
 def image_columns(row: list[str]) -> list[int]:
+    """The places, from 0, of the fields that name an image."""
     return [column for column, field in enumerate(row) if IMAGE_NAME.search(field)]
 
 
 def _separator(text: str) -> str:
-    bare = _QUOTED.sub("x", text).strip()
-    if re.search(IMAGE_NAME.pattern + r" +[-+.\d]", bare, re.IGNORECASE):
-        return " "
+    """Cells may hold other separators, so the one that follows the row's last image counts most."""
+    bare = _QUOTED.sub(lambda cell: "x.jpg" if IMAGE_NAME.search(cell[0]) else "x", text).strip()
+    if images := list(IMAGE_NAME.finditer(bare)):
+        if following := _AFTER_IMAGE.match(bare, images[-1].end()):
+            return following[1] or following[2] or " "
+        bare = bare[: images[0].end()]  # the last cell may list several images
     return next((separator for separator in _SEPARATORS if separator in bare), " ")

@@ -7,9 +7,9 @@ import numpy as np
 
 from roadsweep.errors import DataError
 from roadsweep.formats.drive import Drive
-from roadsweep.formats.drive_builder import DriveBuilder, Label
-from roadsweep.formats.frame_finder import FrameFinder
-from roadsweep.formats.label_text import excerpt, parse_angle
+from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
+from roadsweep.formats.faults import excerpt
+from roadsweep.formats.label_text import parse_angle
 from roadsweep.formats.table import Table, image_columns
 
 _SIDE_FOLDER = re.compile(r"(?:^|[/\\])(?:left|right)[/\\][^/\\]*$", re.IGNORECASE)
@@ -17,16 +17,20 @@ _NANOSECONDS_NAME = re.compile(r"(?<!\d)(\d{19})\.\w+$")
 
 
 def read(labels: Path) -> Drive:
+    """The centre camera's frames, in time order."""
     table = Table(labels)
     header = table.header("filename", "angle") or _unnamed_columns(table)
+    finder = FrameFinder(labels.parent, ["center/"])
 
     def parse(text: str) -> Label | None:
         row = dict(zip(header, table.fields(text, len(header)), strict=False))
         if row.get("frame_id", "").lower().startswith(("left", "right")) or _SIDE_FOLDER.search(row["filename"]):
+            if not _SIDE_FOLDER.search(row["filename"]):  # it may lie among the centre camera's
+                finder.set_aside(row["filename"])
             return None
         return Label(row["filename"], -parse_angle(row["angle"]), _time(row))
 
-    builder = DriveBuilder(labels, FrameFinder(labels.parent, ["center/"]))
+    builder = DriveBuilder(labels, finder)
     builder.read(labels, table.lines, parse)
     return builder.build("udacity", np.argsort(builder.times, kind="stable"))
 

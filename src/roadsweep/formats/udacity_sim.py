@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from roadsweep.formats.drive import Drive
-from roadsweep.formats.drive_builder import DriveBuilder, Label
-from roadsweep.formats.frame_finder import FrameFinder
-from roadsweep.formats.label_text import clock_nanoseconds, excerpt, full_lock_radians, parse_angle
+from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
+from roadsweep.formats.faults import excerpt
+from roadsweep.formats.label_text import clock_nanoseconds, from_normalized, full_lock_radians, parse_angle
 from roadsweep.formats.table import Table, image_columns
 
 TIMED_NAME = re.compile(r"center_(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{1,3})\.", re.IGNORECASE)
@@ -18,10 +18,12 @@ _SIMULATOR_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?(E[-+]\d+)?", re.IGN
 
 
 def read(labels: Path, *, full_lock_degrees: float = 25.0, side_cameras: bool = False) -> Drive:
+    """The frames in time order. A label of 1 is `full_lock_degrees` to the right."""
     full_lock = full_lock_radians(full_lock_degrees)
     table = Table(labels)
     header = table.header("center", "steering") or []
     timed = any(TIMED_NAME.search(field) for row in table.sample for field in row)
+    finder = FrameFinder(labels.parent, ["IMG/", "img/"])
 
     def parse(text: str) -> Label:
         if text.count(", ") >= 6:  # with a space after each separator, a bare comma is a decimal comma
@@ -30,10 +32,13 @@ def read(labels: Path, *, full_lock_degrees: float = 25.0, side_cameras: bool = 
         images, steering = _by_name(header, row) if len(row) == len(header) else _by_place(row, table.separator)
         if side_cameras and len(images) < 3:
             raise ValueError("it names no left and right images, which data.source.side_cameras=true needs")
-        time = _time(images[0]) if timed else None
-        return Label(images[0], steering * full_lock, time, sides=tuple(images[1:]) if side_cameras else ())
+        centre, *sides = images
+        for side in sides:
+            finder.set_aside(side)
+        time = _time(centre) if timed else None
+        return Label(centre, from_normalized(steering, full_lock), time, sides=tuple(sides) if side_cameras else ())
 
-    builder = DriveBuilder(labels, FrameFinder(labels.parent, ["IMG/", "img/"]))
+    builder = DriveBuilder(labels, finder)
     builder.read(labels, table.lines, parse)
     order = np.argsort(builder.times, kind="stable") if timed else None
     return builder.build("udacity_sim", order, full_lock_degrees=full_lock_degrees)
@@ -48,11 +53,19 @@ def _by_name(header: list[str], row: list[str]) -> tuple[list[str], float]:
 def _by_place(row: list[str], separator: str) -> tuple[list[str], float]:
     """Counting from the images allows for commas in folder names, and for side images left blank."""
     columns = image_columns(row)
-    numbers = [field for field in row[columns[-1] + 1 :] if field] if columns else []
-    split = separator == "," and len(numbers) > len(_RANGES) and not any("." in number for number in numbers)
-    if len(columns) not in (1, 3) or len(numbers) < len(_RANGES):
+    numbers = row[columns[-1] + 1 :] if columns else []
+    blank_sides = 2 - (columns[-1] - columns[0]) if columns else 0
+    while blank_sides > 0 and len(numbers) > len(_RANGES) and not numbers[0]:
+        numbers, blank_sides = numbers[1:], blank_sides - 1
+    while len(numbers) > len(_RANGES) and not numbers[-1]:
+        numbers.pop()
+    is_whole = len(columns) in (1, 3) or (len(columns) == 2 and blank_sides == 0)
+    if not is_whole or len(numbers) < len(_RANGES):
         raise ValueError(f"expected 3 images and 4 numbers, found {len(columns)} and {len(numbers)}")
-    return [row[column] for column in columns], _rejoined_steering(numbers) if split else parse_angle(numbers[0])
+    images = [row[column] for column in columns]
+    if separator == "," and len(numbers) > len(_RANGES) and not any("." in number for number in numbers):
+        return images, _rejoined_steering([numbers[0], *(number or "0" for number in numbers[1:])])
+    return images, parse_angle(numbers[0])
 
 
 def _rejoined_steering(fields: list[str]) -> float:

@@ -39,6 +39,7 @@ class SteeringTask(Task):
     scores_training_split = True
 
     def module_class(self) -> type[TaskModule]:
+        """The LightningModule, whose import brings Lightning."""
         from roadsweep.steering.module import SteeringModule
 
         return SteeringModule
@@ -48,17 +49,21 @@ class SteeringTask(Task):
         return float(data.samples(split).columns["angle_rad"].mean(dtype="float64"))
 
     def scorer(self, data: SteeringData, split: str, baseline: float) -> Scorer:
+        """Errors in radians, beside those of the constant angle `baseline`."""
         from roadsweep.steering.scoring import SteeringScorer
 
         return SteeringScorer(data, split, baseline)
 
     def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
+        """Whole drives change which frames are scored, even where the counts agree."""
         return {"data.whole_drives": settings.get("whole_drives")}
 
     def check_parts(self, settings: Mapping[str, Any]) -> None:
+        """Refuse depth's data, losses and augmentations."""
         refuse_parts(settings, ("roadsweep.depth.", "roadsweep.stereo."), self.name, "depth")
 
     def check_settings(self, settings: Mapping[str, Any]) -> None:
+        """Refuse a window or a `max_rows` that is no count of frames."""
         if settings.get("data.frames") != settings.get("model.frames", settings.get("data.frames")):
             raise ConfigError("data.frames follows the model. Set model.frames instead.")
         require(settings, ["data.frames", "data.frame_step"], is_count, "a whole number from 1")
@@ -67,6 +72,7 @@ class SteeringTask(Task):
         )
 
     def check_output(self, output: Any, inputs: Any) -> None:
+        """Refuse any output but angles (N,)."""
         shape = tuple(output.shape) if hasattr(output, "shape") else type(output).__name__
         if shape != (len(inputs),):
             raise ConfigError(
@@ -75,31 +81,37 @@ class SteeringTask(Task):
             )
 
     def sample_scores(self, table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
+        """Each frame's share of a metric, in radians or their square."""
         from roadsweep.steering.report import sample_scores
 
         return sample_scores(table, metric)
 
     def predictor_class(self) -> type[Predictor]:
+        """Angles as a table, a video or an ONNX graph."""
         from roadsweep.steering.prediction import SteeringPredictor
 
         return SteeringPredictor
 
     def evaluation_data_class(self) -> type[EvaluationData]:
+        """It keeps the run's units, and refuses copies of its training frames."""
         from roadsweep.steering.evaluation_data import SteeringEvaluationData
 
         return SteeringEvaluationData
 
     def inspect(self, settings: dict[str, Any]) -> Inspection:
+        """The drives, their angles, the splits and the crop."""
         from roadsweep.steering.inspection import inspect_steering
 
         return inspect_steering(settings)
 
     def report_blocks(self, group: ComparisonGroup) -> list[Block]:
+        """The paper's tables, and pictures of the errors."""
         from roadsweep.steering.report import steering_blocks
 
         return steering_blocks(group)
 
     def caveats(self, results: list[RunResult]) -> list[str]:
+        """Why a low error of a model with several frames proves little."""
         if all(result.config["model"].get("frames", 1) == 1 for result in results):
             return []
         return [

@@ -3,32 +3,56 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roadsweep.data.cache import cached_folder, cached_frames, stamp
+from roadsweep.data import copies
+from roadsweep.data.cache import cached_folder, cached_frames, cached_sketches, content_hash, stamp
 from roadsweep.data.samples import Samples
-from roadsweep.errors import ConfigError
+from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats import read_drives
-from roadsweep.formats.drive import Drive
+from roadsweep.formats.drive import Drive, JoinedPaths, frame_intervals
 from roadsweep.formats.faults import damage_error, image_faults
-from roadsweep.formats.frame_paths import JoinedPaths
-from roadsweep.formats.images import is_crop
+from roadsweep.formats.images import ImageError, is_crop, opened_image, orientation
 from roadsweep.formats.synthetic_road import write_synthetic_road
-from roadsweep.steering.windows import assign_splits, windows
+from roadsweep.steering.windows import WindowTiming, assign_splits, same_rate, windows
 from roadsweep.task import SPLITS
 
 _WHEEL_LIMIT = 4 * math.pi  # two turns each way, more than a road car's steering wheel has
 _BARELY_TURNING = math.radians(1)
+_WARNINGS_SHOWN = 8  # of the readers', since a folder of many drives may have one for each
+
+# The notes of a drive that count something, and so add up over drives.
+_COUNTED_NOTES = (
+    "autopilot_records",
+    "deleted_records",
+    "further_images",
+    "glitch_zeros",
+    "reordered_rows",
+    "repeated_rows",
+    "unlabelled_images",
+)
+# The notes that mark a drive which runs of format 1 read wrongly, with what has changed since.
+_CORRECTIONS = {
+    "autopilot_records": "records that the autopilot steered are now left out",
+    "numbers_out_of_order": "frames are no longer sorted by numbers in their names that do not follow time",
+}
 
 
 class SteeringData:
-    """Every argument is explained in conf/data/base_steering.yaml. No image is decoded until it is needed."""
+    """Drives laid end to end, and cut into splits. No image is decoded until it is needed.
+
+    conf/data/base_steering.yaml explains the arguments. `evaluate` also gives `timing`, the trained model's window,
+    for recordings that are not the run's own: their splits were never trained on, and may have another frame rate.
+
+    Arrays have one entry for each frame in use: `angles` and `training_angles` (radians, right positive), `starts`,
+    `drive_index`, and `split_index` (in SPLITS). `paths` has the centre camera's, then any left and right ones.
+    """
 
     def __init__(
         self,
@@ -50,6 +74,7 @@ class SteeringData:
         skip_damaged: bool,
         repair_glitches: bool,
         side_angle_offset: float,
+        timing: WindowTiming | None = None,
     ) -> None:
         if not is_crop(crop_top, crop_bottom):
             raise ConfigError("data.crop_top and data.crop_bottom are fractions of the height, together below 1.")
@@ -57,30 +82,32 @@ class SteeringData:
             raise ConfigError("data.split.val and data.split.test are fractions of a drive, together below 1.")
         self.drives, self.name, self.root, self.synthetic = list(source), name, root, synthetic
         self.batch_size, self.height, self.width, self.crop = batch_size, height, width, (crop_top, crop_bottom)
-        self.frames, self.frame_step = frames, frame_step
+        self.frames, self.frame_step, self.timing = frames, frame_step, timing
         self.skip_damaged, self.side_angle_offset = skip_damaged, side_angle_offset
 
-        # One entry a frame, with the drives laid end to end.
         self.drive_index = np.repeat(np.arange(len(source)), [len(drive.frames) for drive in source])[:max_rows]
         self.angles = np.concatenate([drive.angles for drive in source])[:max_rows]
         self.starts = np.concatenate([drive.starts for drive in source])[:max_rows]
-        lengths = np.bincount(self.drive_index, minlength=len(source)).tolist()
+        self.lengths = lengths = np.bincount(self.drive_index, minlength=len(source)).tolist()  # in use, by drive
         whole = {part: list(map(str, names)) for part, names in whole_drives.items()}  # YAML reads 2018 as a number
         self.split_index = assign_splits([drive.name for drive in source], lengths, split, whole)
         self.training_angles = self.angles
         if repair_glitches:
             self.training_angles = np.concatenate([drive.repaired_angles() for drive in source])[:max_rows]
 
-        # Centre camera first, then all left frames, then all right frames.
         cameras = [[drive.frames for drive in source]]
         sides = [drive.side_frames for drive in source if drive.side_frames is not None]
         if len(sides) == len(source):
             cameras += [[left for left, _ in sides], [right for _, right in sides]]
         self.paths = JoinedPaths([part for camera in cameras for part in zip(camera, lengths, strict=True)])
         self._stamp = stamp(self.paths)
-        # Of the centre camera alone, so that runs with and without side cameras can be compared.
-        scored = stamp(islice(self.paths, len(self.angles))) if len(cameras) > 1 else self._stamp
-        self.fingerprint = hashlib.sha256(scored.fingerprint.encode() + self.angles.tobytes()).hexdigest()[:16]
+        # The identity is of the centre camera alone, so that runs with and without side cameras can be compared.
+        self._centre = JoinedPaths(list(zip(cameras[0], lengths, strict=True)))
+        self._centre_stamp = stamp(self._centre) if len(cameras) > 1 else self._stamp
+        self._turned = any(_is_turned(drive.frames[0]) for drive in self._drives_in_use())
+        named = self._centre_stamp.fingerprint + (" upright" if self._turned else "")
+        self.fingerprint = hashlib.sha256(named.encode() + self.angles.tobytes()).hexdigest()[:16]
+        self._signatures: dict[str, NDArray[np.uint8]] = {}  # a sweep's trials share one object
 
     @cached_property
     def _decoded(self) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
@@ -92,37 +119,115 @@ class SteeringData:
             raise damage_error(faults)
         readable = np.ones(len(frames), bool)
         readable[list(problems)] = False
+        if not self.timing:
+            self.refuse_copies()
         return frames, readable.reshape(-1, len(self.angles))
 
+    @cached_property
+    def _content(self) -> str:
+        return content_hash(self._centre, self._centre_stamp)
+
+    def rows(self, split: str) -> NDArray[np.intp]:
+        """A split's frames in time order, readable or not. Splits join with `+`, as in `train+val`."""
+        return np.flatnonzero(np.isin(self.split_index, [SPLITS.index(name) for name in split.split("+")]))
+
     def targets(self, split: str, camera: int = 0) -> NDArray[np.intp]:
-        """The frames whose angle is predicted, in time order. Splits join with `+`, as in `train+val`."""
-        wanted = np.isin(self.split_index, [SPLITS.index(name) for name in split.split("+")])
-        return np.flatnonzero(wanted & self._decoded[1][camera])
+        """The frames of a split whose angle is predicted: those that can be read."""
+        _, readable = self._decoded
+        rows = self.rows(split)
+        return rows[readable[camera, rows]]
+
+    def sketches(self, split: str) -> NDArray[np.uint8]:
+        """(n, 24, 32): the centre camera's thumbnail for each of `rows(split)`, as `data.copies` compares them."""
+        return cached_sketches(self.paths, self._stamp)[self.rows(split)]
+
+    def refuse_copies(self) -> None:
+        """Raise DataError if a held-out split has a copy of frames that are trained on, or that choose the model."""
+        for held_out, seen in (("val", "train"), ("test", "train+val")):
+            if not (len(self.rows(held_out)) and len(self.rows(seen))):
+                continue
+            if matches := copies.find_copied_stretch(self.sketches(held_out), self.sketches(seen)):
+                copy, original = self.rows(held_out)[matches[0].query], self.rows(seen)[matches[0].reference]
+                raise DataError(
+                    f"The {held_out} split holds a copy of {len(matches):,} frames of the "
+                    f"{SPLITS[self.split_index[original]]} split, so its scores would be too good: {self.paths[copy]} "
+                    f"shows the same as {self.paths[original]}. Remove the copy, or list the drives that hold either "
+                    "under data.whole_drives.train."
+                )
 
     def samples(self, split: str) -> Samples:
+        """Windows (samples, frames), with the column `angle_rad`. Only training has side cameras and repairs."""
         frames, readable = self._decoded
         training = split.startswith("train")
+        labels = self.training_angles if training else self.angles
         # The left camera sees what the centre one would if the car had drifted left, so it steers right.
-        offsets = (0, self.side_angle_offset, -self.side_angle_offset)[: len(readable) if training else 1]
+        offsets = (0, self.side_angle_offset, -self.side_angle_offset)
         rows, angles = [], []
-        for camera, offset in enumerate(offsets):
-            starts = self.starts.copy()
-            starts[1:] |= (np.diff(self.split_index) != 0) | ~readable[camera, :-1]
+        for camera in range(len(readable) if training else 1):
             targets = self.targets(split, camera)
-            rows.append(windows(targets, starts, self.frames, self.frame_step) + camera * len(starts))
-            angles.append((self.training_angles if training else self.angles)[targets] + offset)
+            own_rows = windows(targets, self._window_starts(camera), self.frames, self.frame_step)
+            rows.append(own_rows + camera * len(labels))
+            angles.append(labels[targets] + offsets[camera])
         return Samples(frames, np.concatenate(rows), {"angle_rad": np.concatenate(angles).astype(np.float32)})
 
-    def identity(self) -> dict[str, str]:
-        return {"fingerprint": self.fingerprint}
+    def timed_windows(self, split: str) -> NDArray[np.float64] | None:
+        """(samples, frames) positions that replace a held-out split's windows, if a drive has another frame rate."""
+        if not self.timing or not any(self.timing.ticks_a_second(drive.rate) for drive in self._drives_in_use()):
+            return None
+        ticks = []
+        for drive in self._drives_in_use():
+            pace = self.timing.ticks_a_second(drive.rate)
+            if pace and drive.times is not None:
+                ticks.append(pace * frame_intervals(drive.times, drive.starts))
+            else:
+                ticks.append(np.ones(len(drive)))
+        return self.timing.positions(self.targets(split), self._window_starts(0), np.concatenate(ticks).cumsum())
 
-    def signature(self, split: str) -> None:
-        return None
+    def _window_starts(self, camera: int) -> NDArray[np.bool_]:
+        """A window also starts anew with each split, and after a frame that cannot be read."""
+        _, readable = self._decoded
+        starts = self.starts.copy()
+        starts[1:] |= (np.diff(self.split_index) != 0) | ~readable[camera, :-1]
+        return starts
+
+    def _drives_in_use(self) -> list[Drive]:
+        return [drive for drive, length in zip(self.drives, self.lengths, strict=True) if length]
+
+    def _training_rates(self) -> list[tuple[float | None, int]]:
+        """The frame rate and the number of training frames of each drive that has some."""
+        counts = np.bincount(self.drive_index[self.rows("train")], minlength=len(self.drives)).tolist()
+        return [(drive.rate, count) for drive, count in zip(self.drives, counts, strict=True) if count]
+
+    def frame_rate(self) -> float | None:
+        """The training split's frames a second, or None unless all of its drives have a usable clock."""
+        rates = self._training_rates()
+        seconds = [count / rate for rate, count in rates if rate]
+        if not rates or len(seconds) < len(rates):
+            return None
+        return round(sum(count for _, count in rates) / sum(seconds), 3)
+
+    def identity(self) -> dict[str, str]:
+        """The two hashes. `read_differently` says why a run of format 1 has another fingerprint for the same files."""
+        identity = {"fingerprint": self.fingerprint, "content": self._content}
+        corrections = [text for note, text in _CORRECTIONS.items() if self._notes().get(note)]
+        if self._turned:
+            corrections.append("images are now turned upright, as their EXIF orientation says")
+        if corrections:
+            identity["read_differently"] = ", and ".join(corrections)
+        return identity
+
+    def signature(self, split: str) -> NDArray[np.uint8]:
+        """(k, 12, 16) thumbnails, by which `evaluate` knows a copy of a training split."""
+        if split not in self._signatures:
+            self._signatures[split] = copies.signature(self.sketches(split))
+        return self._signatures[split]
 
     def counts(self) -> dict[str, int]:
+        """The number of samples in each split."""
         return {split: len(self.samples(split)) for split in SPLITS}
 
     def preprocessing(self) -> dict[str, Any]:
+        """The input's size in pixels, the crop in shares of the height, and the window in frames."""
         return {
             "height": self.height,
             "width": self.width,
@@ -133,18 +238,49 @@ class SteeringData:
         }
 
     def describe(self) -> dict[str, Any]:
-        repaired = (self.training_angles != self.angles) & (self.split_index == 0)
+        """What is kept with a run, and in its checkpoints' cards."""
+        _, readable = self._decoded
+        repaired = (self.training_angles != self.angles)[self.rows("train")]
         return {
             **self.identity(),
             "synthetic": self.synthetic,
             "drives": [drive.name for drive in self.drives],
-            "skipped": sum(len(drive.faults) for drive in self.drives) + int((~self._decoded[1]).sum()),
+            "frame_rate": self.frame_rate(),
+            "skipped": sum(len(drive.faults) for drive in self.drives) + int((~readable).sum()),
+            "beyond_max_rows": sum(map(len, self.drives)) - len(self.angles),
             "repaired_training_labels": int(repaired.sum()),
             "scored_labels": "as recorded",
-            **{key: value for drive in self.drives for key, value in drive.notes.items()},
+            **self._notes(),
         }
 
+    def _notes(self) -> dict[str, Any]:
+        notes: dict[str, Any] = {}
+        for drive in self.drives:
+            for name, value in drive.notes.items():
+                notes[name] = notes.get(name, 0) + value if name in _COUNTED_NOTES else value
+        return notes
+
     def warnings(self) -> list[str]:
+        """What the readers left out or chose, and what is suspicious about the labels and the frame rates."""
+        found = [warning for drive in self.drives for warning in drive.warnings]
+        if (more := len(found) - _WARNINGS_SHOWN) > 1:
+            found[_WARNINGS_SHOWN:] = [f"The drives have {more:,} more such warnings. `roadsweep inspect` counts them."]
+        return found + self._label_warnings() + self._rate_warnings()
+
+    def _rate_warnings(self) -> list[str]:
+        if self.timing:
+            remarks = (self.timing.remark(drive.rate) for drive in self._drives_in_use())
+            return list(dict.fromkeys(filter(None, remarks)))
+        rates = [rate for rate, _ in self._training_rates() if rate]
+        mean = self.frame_rate()
+        if self.frames == 1 or not mean or all(same_rate(rate, mean) for rate in rates):
+            return []
+        return [
+            f"The training drives have from {min(rates):.3g} to {max(rates):.3g} frames a second. "
+            "In training a window counts frames, so it spans another time in each."
+        ]
+
+    def _label_warnings(self) -> list[str]:
         found = [
             f"Every angle in drive {drive.name} is the same. Check that steering was recorded, or leave the drive out."
             for drive in self.drives
@@ -158,6 +294,12 @@ class SteeringData:
         elif 0 < largest < _BARELY_TURNING:
             found.append(f"No angle exceeds {math.degrees(largest):.2f}°. Are they radians read as degrees?")
         return found
+
+
+def _is_turned(path: Path) -> bool:
+    with suppress(ImageError), opened_image(path) as image:  # damage is reported when it is decoded
+        return orientation(image) != 1
+    return False
 
 
 def synthetic_road(frames: int, seed: int) -> list[Drive]:

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from roadsweep.data.samples import spread
+from roadsweep.errors import DataError
+from roadsweep.formats.drive import Drive, frame_rate
 from roadsweep.formats.images import ImageError, fit_image, kept_rows, read_image
 from roadsweep.reports.figures import COLOURS, INK, Picture, add_legend, wrapped
 from roadsweep.reports.inspection import Inspection, image_grid, scan_damage
@@ -24,21 +26,20 @@ FRAMES_SHOWN = 4
 TIMELINE_POINTS = 2000  # longer recordings are drawn as the least and the greatest angle of each stretch
 _ANGLE = "angle (rad, right positive)"
 
+# What a drive's notes count as left out, in words.
+_LEFT_OUT = {
+    "autopilot_records": "autopilot record",
+    "deleted_records": "deleted record",
+    "repeated_rows": "repeated row",
+    "unlabelled_images": "unlabelled image",
+    "further_images": "further camera image",
+}
+
 
 def inspect_steering(settings: dict[str, Any]) -> Inspection:
-    """`settings` are a config's `data` section."""
+    """The facts, tables and pictures of a config's `data` section."""
     data: SteeringData = build({"data": settings}, "data", skip_damaged=True)
     drives, splits = _drives(data), _splits(data)
-    seconds = drives["seconds"].sum()
-    duration = str(timedelta(seconds=round(seconds))) if seconds else "no time stamps"
-    errors = splits.dropna().set_index("split")["constant's MSE"]
-    facts = [
-        f"{data.name}: {counted(len(data.angles), 'frame')} in {counted(len(drives), 'drive')}, {duration}, "
-        f"{counted(drives['gaps'].sum(), 'gap')}.",
-        f"Angles run from {data.angles.min():.3f} to {data.angles.max():.3f} rad.",
-        "Frames: " + ", ".join(f"{row.split} {row.frames:,}" for row in splits.itertuples()) + ".",
-        "MSE of always steering the training mean: " + ", ".join(f"{s} {e:.4g}" for s, e in errors.items()) + ".",
-    ]
     drives_caption = "A gap is a pause, or a missing or skipped frame; no window spans one. A glitch is a false zero."
     splits_caption = "The constant is the training mean. A model that does not beat its error has learned nothing."
     timeline_caption = "The drives lie end to end, with a dotted line between them."
@@ -56,29 +57,74 @@ def inspect_steering(settings: dict[str, Any]) -> Inspection:
         Section("Frames", [Picture("crop", "The crop", partial(_draw_crop, data), crop_caption, 2.4)]),
     ]
     faults = [fault for drive in data.drives for fault in drive.faults]
-    return Inspection(facts, data.warnings(), faults, scan_damage(data.paths), sections)
+    scan, refusals = scan_damage(data.paths), []
+    facts = _facts(data, drives, splits)
+    if scan.decoded < scan.images:
+        facts.append("Copies of training frames in the other splits are looked for when training begins.")
+    else:
+        try:
+            data.refuse_copies()
+        except DataError as error:
+            refusals.append(error)
+    return Inspection(facts, data.warnings(), faults, scan, sections, refusals)
+
+
+def _facts(data: SteeringData, drives: pd.DataFrame, splits: pd.DataFrame) -> list[str]:
+    constant_errors = splits.dropna().set_index("split")["constant's MSE"]
+    errors = ", ".join(f"{split} {error:.4g}" for split, error in constant_errors.items())
+    facts = [
+        f"{data.name}: {counted(len(data.angles), 'frame')} in {counted(len(drives), 'drive')}, {_timing(drives)}.",
+        f"Angles run from {data.angles.min():.3f} to {data.angles.max():.3f} rad.",
+        "Frames: " + ", ".join(f"{row.split} {row.frames:,}" for row in splits.itertuples()) + ".",
+        f"MSE of always steering the training mean: {errors}.",
+    ]
+    totals = {words: int(drives[note].sum()) for note, words in _LEFT_OUT.items() if note in drives}
+    left_out = [counted(total, words) for words, total in totals.items() if total]
+    if beyond := sum(map(len, data.drives)) - len(data.angles):
+        left_out.append(f"{counted(beyond, 'frame')} beyond data.max_rows")
+    if any(drive.format in ("udacity", "udacity_sim") and not drive.side_frames for drive in data.drives):
+        left_out.append("any frames of the side cameras")
+    if left_out:
+        facts.append(f"Left out: {', '.join(left_out)}.")
+    return facts
+
+
+def _timing(drives: pd.DataFrame) -> str:
+    """The time spent driving and the gaps, as far as the drives' clocks show them."""
+    gaps, timed = int(drives["gaps"].sum()), drives["seconds"].notna()
+    duration = timedelta(seconds=round(drives["seconds"].sum()))
+    if timed.all():
+        return f"{duration} of driving, {counted(gaps, 'gap')}"
+    known_gaps = f", at least {counted(gaps, 'gap')}" if gaps else ""
+    if timed.any():
+        return f"over {duration} of driving{known_gaps}; pauses cannot be found in the drives with no time stamps"
+    return f"no time stamps, so pauses cannot be found{known_gaps}"
 
 
 def _drives(data: SteeringData) -> pd.DataFrame:
     """Of the frames in use, which `data.max_rows` may cut short."""
-    return pd.DataFrame(
-        {
-            "drive": drive.name,
-            "frames": frames,
-            "seconds": np.nan if drive.times is None else drive.times[frames - 1],
-            "gaps": drive.starts[1:frames].sum(),
-            "glitches": (drive.glitches < frames).sum(),
-            "faults": len(drive.faults),
-            **drive.notes,
-        }
-        for drive, frames in zip(data.drives, np.bincount(data.drive_index), strict=False)
-        if frames
-    )
+    in_use = zip(data.drives, data.lengths, strict=True)
+    return pd.DataFrame(_drive_row(drive, frames) for drive, frames in in_use if frames)
+
+
+def _drive_row(drive: Drive, frames: int) -> dict[str, Any]:
+    rate = None if drive.times is None else frame_rate(drive.times[:frames], drive.starts[:frames])
+    gaps = drive.starts[1:frames].sum()
+    return {
+        "drive": drive.name,
+        "frames": frames,
+        "seconds": frames / rate if rate else np.nan,  # without the pauses
+        "frames a second": rate or np.nan,
+        "gaps": gaps if rate or gaps else np.nan,
+        "glitches": (drive.glitches < frames).sum(),
+        "faults": len(drive.faults),
+        **drive.notes,
+    }
 
 
 def _splits(data: SteeringData) -> pd.DataFrame:
-    constant = pd.Series(data.training_angles[data.split_index == 0]).mean()
-    parts = {split: pd.Series(data.angles[data.split_index == index]) for index, split in enumerate(SPLITS)}
+    constant = pd.Series(data.training_angles[data.rows("train")]).mean()
+    parts = {split: pd.Series(data.angles[data.rows(split)]) for split in SPLITS}
     return pd.DataFrame(
         {
             "split": split,
@@ -110,7 +156,7 @@ def _draw_timeline(data: SteeringData, figure: Figure) -> None:
 def _draw_histogram(data: SteeringData, figure: Figure) -> None:
     axes = figure.subplots()
     edges = np.histogram_bin_edges(data.angles, 61)
-    counts = {split: np.histogram(data.angles[data.split_index == i], edges)[0] for i, split in enumerate(SPLITS)}
+    counts = {split: np.histogram(data.angles[data.rows(split)], edges)[0] for split in SPLITS}
     add_legend(figure, {split: axes.stairs(frames, edges) for split, frames in counts.items()})
     axes.set(xlabel=_ANGLE, ylabel="frames", yscale="log")
     axes.yaxis.set_major_formatter("{x:g}")

@@ -1,4 +1,7 @@
-"""Training a network to predict the steering angle at a window's last frame."""
+"""Training a network to predict the steering angle at a window's last frame.
+
+This is the only part of the task that imports Lightning, which `inspect`, `evaluate` and `predict` do not wait for.
+"""
 
 from torch import Tensor, nn
 
@@ -13,6 +16,7 @@ class SteeringModule(TaskModule):
     target = "angle_rad"
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        """The configured loss between predicted and true angles."""
         return {"loss": self.loss(self.network(batch["frames"]).float(), batch["angle_rad"])}
 
 
@@ -20,5 +24,6 @@ class MirrorDrive(nn.Module):
     """Half the windows are mirrored, and steer the other way."""
 
     def forward(self, frames: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
+        """Frames (N, T, 3, H, W) and angles (N,) in radians, to the same."""
         chosen = coin(frames, 0.5)
         return choose(chosen, frames.flip(-1), frames), choose(chosen, -angles, angles)

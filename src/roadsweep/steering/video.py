@@ -34,14 +34,19 @@ def saliency(network: nn.Module, inputs: Tensor) -> NDArray[np.float32]:
 def annotated(
     image: NDArray[np.uint8], heat: NDArray[np.float32], crop: tuple[float, float], angle: float, true: float | None
 ) -> NDArray[np.uint8]:
-    """`image` with the rows that the network never sees dimmed and `heat` over the others, above the wheels."""
+    """`image` (H, W, 3) with its cropped rows dimmed and `heat` (h, w) over the others, above two wheels.
+
+    `angle` and `true` are in radians, right positive.
+    """
     rows = kept_rows(len(image), crop)
     seen = image[rows]
     smooth = cv2.GaussianBlur(heat, (0, 0), 1.0)  # strided convolutions leave a grid in the gradient
-    opacity = 0.7 * (cv2.resize(smooth, seen.shape[1::-1]) / max(smooth.max(), 1e-12))[..., None] ** 2
+    strength = cv2.resize(smooth, seen.shape[1::-1]) / max(smooth.max(), 1e-12)  # from 0 to 1
+    opacity = 0.7 * strength[..., None] ** 2
     picture = image // 2
     picture[rows] = seen + opacity * (np.array(_HEAT, np.float32) - seen)
-    return np.vstack([picture, np.hstack([_wheel("predicted", angle, _PREDICTED), _wheel("true", true, _TRUE)])])
+    wheels = np.hstack([_wheel("predicted", angle, _PREDICTED), _wheel("true", true, _TRUE)])
+    return np.vstack([picture, wheels])
 
 
 def _wheel(label: str, angle: float | None, colour: tuple[int, int, int]) -> NDArray[np.uint8]:
@@ -65,14 +70,15 @@ def _wheel(label: str, angle: float | None, colour: tuple[int, int, int]) -> NDA
 
 @contextmanager
 def video_writer(path: Path, rate: float) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
-    """Yield a function that adds an RGB picture to an MP4. The first picture sets the size."""
+    """Yield a function that adds an RGB picture to an MP4 of `rate` frames a second. The first sets the size."""
     writer, size = cv2.VideoWriter(), (0, 0)
 
     def add(picture: NDArray[np.uint8]) -> None:
         nonlocal size
         if not writer.isOpened():
             size = picture.shape[:2]
-            codec, frames_a_second = cv2.VideoWriter.fourcc(*"mp4v"), round(float(np.clip(rate, *_RATES)), 2)
+            codec = cv2.VideoWriter.fourcc(*"mp4v")
+            frames_a_second = round(float(np.clip(rate, *_RATES)), 2)
             if not writer.open(str(scratch.absolute()), cv2.CAP_FFMPEG, codec, frames_a_second, size[::-1]):
                 raise OSError(f"Cannot write {path}")
         writer.write(cv2.cvtColor(resize_area(picture, *size), cv2.COLOR_RGB2BGR))
