@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roadsweep.stereo import StereoLoss
-from roadsweep.stereo.terms import pyramid
+from roadsweep.stereo.loss import pyramid
 from tests.stereo import plain
 
 

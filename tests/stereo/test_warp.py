@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadsweep.stereo.terms import warp
+from roadsweep.stereo.loss import warp
 from tests.stereo import plain
 
 
