@@ -19,6 +19,12 @@ def test_subfolders_are_clips_in_natural_order(tmp_path):
     assert [pair.name for pair in read_stereo_folder(tmp_path)] == ["clip/0", "a/day/1", "b/9", "b/10"]
 
 
+def test_clock_readings_without_trailing_zeros_keep_their_order(tmp_path):
+    times = ["7.05", "7.25", "7.5", "7.75", "8.125"]
+    touch(tmp_path, *(f"{side}/{time}.png" for side in ("left", "right") for time in times))
+    assert [pair.left.stem for pair in read_stereo_folder(tmp_path)] == times
+
+
 def test_partners_may_differ_in_suffix_and_in_naming_their_side(tmp_path):
     touch(tmp_path, "L/7_leftImg8bit.png", "R/7_rightImg8bit.jpg")
     (pair,) = read_stereo_folder(tmp_path, "L", "R")

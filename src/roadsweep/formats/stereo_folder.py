@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import CAMERA_FILE
-from roadsweep.formats.images import IMAGE_SUFFIXES, list_images, natural_key
+from roadsweep.formats.images import IMAGE_SUFFIXES, is_image_name, list_images, natural_key, with_padded_fractions
 from roadsweep.formats.stereo import Sides, StereoPair, StereoPairs, find_sides, some_of, subfolders
 
 _USUAL_FOLDERS = [("left", "right"), ("image_2", "image_3"), ("image_02", "image_03")]
@@ -66,13 +67,24 @@ def _pairs(root: Path, sides: Sides, marks: list[tuple[str, str]]) -> Iterator[S
     place = sides.folder.relative_to(root).parts
     calibrations = (folder / CAMERA_FILE for folder in (sides.folder, root))
     calibration = next((path for path in calibrations if path.is_file()), None)
-    for key in sorted(lefts.keys() | rights.keys(), key=lambda key: (*map(natural_key, key), key)):
+    for key in _in_time_order(lefts.keys() | rights.keys()):
         yield StereoPair(
             left=lefts.get(key) or sides.left / rights[key].relative_to(sides.right),
             right=rights.get(key) or sides.right / lefts[key].relative_to(sides.left),
             clip="/".join([*place, key[0]]).strip("/") or "clip",
             calibration=calibration,
         )
+
+
+def _in_time_order(keys: set[_Key]) -> Iterator[_Key]:
+    """Clip by clip, by the counters or the clock readings in the names."""
+    names_by_clip = defaultdict(list)
+    for clip, name in sorted(keys):
+        names_by_clip[clip].append(name)
+    for clip in sorted(names_by_clip, key=natural_key):
+        names = names_by_clip[clip]
+        times = map(natural_key, with_padded_fractions(names))
+        yield from ((clip, name) for _, name in sorted(zip(times, names, strict=True)))
 
 
 def _images(side: Path) -> dict[_Key, Path]:
@@ -115,7 +127,7 @@ def _left_out(root: Path, found: list[Sides]) -> list[str]:
     """Sentences about the images that are in neither side's folder, and those of a kind that is not read."""
     read = {folder for sides in found for folder in (sides.left, sides.right)}
     above = {parent for folder in read for parent in folder.parents if parent.is_relative_to(root)}
-    skipped = [folder for folder in sorted(above) if list_images(folder)]
+    skipped = [folder for folder in sorted(above) if any(is_image_name(path.name) for path in folder.iterdir())]
     for folder in sorted(above):
         others = [other for other in subfolders(folder) if other not in read and other not in above]
         skipped += [other for other in others if _holds_images(other)]
@@ -139,7 +151,7 @@ def _left_out(root: Path, found: list[Sides]) -> list[str]:
 
 def _holds_images(folder: Path) -> bool:
     with suppress(DataError):  # a folder that is no part of the data need not be readable
-        return any(name.lower().endswith(IMAGE_SUFFIXES) for _, names in _walk(folder) for name in names)
+        return any(is_image_name(name) for _, names in _walk(folder) for name in names)
     return False
 
 
