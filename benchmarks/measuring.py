@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from roadsweep.training.composition import quoted
+from roadsweep.training.command import quoted
 
 TRAIN = Path(__file__).resolve().parents[1] / "train.py"
 

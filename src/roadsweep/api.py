@@ -25,7 +25,8 @@ from roadsweep.runs.run import RunFolder, RunResult, Status
 from roadsweep.runs.sweep import SweepFolder
 from roadsweep.training import console
 from roadsweep.training import run as training
-from roadsweep.training.composition import Command, Snapshot, snapshot_of
+from roadsweep.training.command import Command
+from roadsweep.training.composition import Snapshot, snapshot_of
 from roadsweep.training.config import resolve
 
 if TYPE_CHECKING:

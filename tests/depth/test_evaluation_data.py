@@ -7,7 +7,7 @@ from roadsweep.errors import DataError
 from roadsweep.inference.evaluate import RECORD, evaluate
 from roadsweep.runs.files import read_record
 from roadsweep.runs.run import RunFolder
-from roadsweep.training.composition import quoted
+from roadsweep.training.command import quoted
 from tests.formats import stereo_files as files
 from tests.inference.models import copy_run
 

@@ -9,7 +9,8 @@ from roadsweep.depth.leaks import SIGNATURE_IMAGES, TrainingImages
 from roadsweep.errors import DataError
 from roadsweep.formats.images import read_image
 from roadsweep.formats.kitti_raw import read_kitti
-from roadsweep.training.composition import composed, quoted
+from roadsweep.training.command import quoted
+from roadsweep.training.composition import composed
 from tests.depth.opening import CAMERA, of_pairs, opened
 from tests.formats import stereo_files as files
 from tests.formats.stereo_files import BOTH_PROTOCOLS, save, wall

@@ -6,7 +6,8 @@ import pytest
 
 from roadsweep.formats import read_drives
 from roadsweep.runs.run import RunFolder
-from roadsweep.training.composition import composed, quoted
+from roadsweep.training.command import quoted
+from roadsweep.training.composition import composed
 from roadsweep.training.run import train
 from tests.formats import recordings
 from tests.formats import stereo_files as files

@@ -10,7 +10,7 @@ from roadsweep.runs.files import read_record, read_table
 from roadsweep.runs.run import RunFolder
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.training.checkpoint import chosen_checkpoint
-from roadsweep.training.composition import quoted
+from roadsweep.training.command import quoted
 from tests.formats import recordings
 from tests.inference.models import copy_run, run_command
 

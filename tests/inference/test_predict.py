@@ -18,7 +18,7 @@ from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
 from roadsweep.steering.video import annotated, saliency, video_writer
 from roadsweep.training.checkpoint import CARD_KEY, read_checkpoint
-from roadsweep.training.composition import quoted
+from roadsweep.training.command import quoted
 from tests.formats import recordings
 from tests.formats import stereo_files as files
 from tests.inference.models import run_command, write_untrained

@@ -15,7 +15,8 @@ from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
 from roadsweep.steering.data import synthetic_road
 from roadsweep.training.checkpoint import CARD_KEY, read_checkpoint, write_checkpoint
-from roadsweep.training.composition import composed, quoted
+from roadsweep.training.command import quoted
+from roadsweep.training.composition import composed
 from roadsweep.training.run import train
 from tests.formats import recordings
 from tests.formats.recordings import copy_frames, some_angles

@@ -21,7 +21,8 @@ from roadsweep.cli.commands import parser
 from roadsweep.cli.summary import closing_summary
 from roadsweep.errors import Interrupted, UserError
 from roadsweep.training import console
-from roadsweep.training.composition import STOCK_NAME_WARNING, Command, parse_flags, snapshot_of
+from roadsweep.training.command import Command, parse_flags
+from roadsweep.training.composition import STOCK_NAME_WARNING, snapshot_of
 from roadsweep.training.hardware import is_rank_zero
 
 EXIT_FAILED, EXIT_MISTAKE, EXIT_INTERRUPTED = 1, 2, 130

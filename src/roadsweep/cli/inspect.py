@@ -8,7 +8,8 @@ from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings, no_re
 from roadsweep.reports.inspection import write_inspection
 from roadsweep.runs.settings import escaped
 from roadsweep.runs.targets import build_task
-from roadsweep.training.composition import composed, quoted
+from roadsweep.training.command import quoted
+from roadsweep.training.composition import composed
 
 PAGE = "inspection.html"
 SKIPPED_SHOWN = 10

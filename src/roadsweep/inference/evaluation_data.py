@@ -13,7 +13,8 @@ from roadsweep.runs.run import RunFolder, RunResult, data_changes
 from roadsweep.runs.settings import escaped, flattened, path_settings
 from roadsweep.runs.targets import build
 from roadsweep.training.checkpoint import Card
-from roadsweep.training.composition import Command, snapshot_of
+from roadsweep.training.command import Command
+from roadsweep.training.composition import snapshot_of
 from roadsweep.training.config import resolve
 
 Settings = dict[str, Any]  # the `data` section of a config

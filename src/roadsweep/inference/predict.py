@@ -1,5 +1,7 @@
 """`roadsweep predict`: a model's outputs for any footage, a few frames at a time, as files."""
 
+import hashlib
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +9,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from roadsweep.data.cache import stamp
 from roadsweep.errors import FolderError
 from roadsweep.inference.model import load_model
 from roadsweep.runs.files import read_record, write_record
@@ -90,4 +91,7 @@ class PredictionFolder:
 
 def _identity(file: Path) -> str:
     """It changes with the file's place, size or modification time."""
-    return stamp([file.resolve()]).key
+    if not file.exists():
+        return ""
+    status = file.stat()
+    return hashlib.sha256(os.fsencode(f"{file.resolve()} {status.st_size} {status.st_mtime_ns}\n")).hexdigest()

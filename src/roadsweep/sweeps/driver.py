@@ -28,7 +28,8 @@ from roadsweep.sweeps.jobs import Check
 from roadsweep.sweeps.launching import JobLost, Launcher, stopping_gracefully
 from roadsweep.sweeps.progress import Progress, write_trials
 from roadsweep.sweeps.request import Request, as_override
-from roadsweep.training.composition import STORED_CONFIGS, Loader, Snapshot, hydra_values_of
+from roadsweep.training.command import STORED_CONFIGS
+from roadsweep.training.composition import Loader, Snapshot, hydra_values_of
 from roadsweep.training.config import is_maximized, resolve
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Override
 
 from roadsweep.errors import ConfigError
 from roadsweep.runs.settings import flattened
-from roadsweep.training.composition import quoted
+from roadsweep.training.command import quoted
 
 MAX_VALUES = 10_000  # of one key, and cells of a grid
 

@@ -4,6 +4,7 @@ import io
 import logging
 import pickle
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -123,4 +124,8 @@ def _without_downloads(setting: Any) -> Any:
     if not isinstance(setting, dict):
         return setting
     settings = {key: _without_downloads(value) for key, value in setting.items()}
-    return settings | {"pretrained": False} if "pretrained" in settings and "_target_" in settings else settings
+    target = str(settings.get("_target_", ""))
+    is_shipped = target.startswith("roadsweep.")  # these download by default, if a stored file leaves the key out
+    if target and ("pretrained" in settings or (is_shipped and "pretrained" in signature(locate(target)).parameters)):
+        settings["pretrained"] = False  # the checkpoint has the weights
+    return settings

@@ -30,22 +30,27 @@ class Choice:
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Choice":
+        """Without repeats, and sorted if they are numbers."""
         if _are_numbers(values):
             return cls(sorted(set(values)))
         return cls([value for index, value in enumerate(values) if value not in values[:index]])
 
     @property
     def distribution(self) -> BaseDistribution:
+        """Optuna's view: an index into the values."""
         last = len(self.values) - 1
         return IntDistribution(0, last) if _are_numbers(self.values) else CategoricalDistribution(range(last + 1))
 
     def coordinate(self, value: Any) -> int:
+        """A value's index."""
         return self.values.index(value)
 
     def value(self, coordinate: int) -> Any:
+        """The value at an index."""
         return self.values[coordinate]
 
     def quantile(self, fraction: float) -> int:
+        """The index at a fraction, from 0 to below 1, of the way through."""
         return int(fraction * len(self.values))
 
     def landmarks(self) -> Sequence[int]:
@@ -63,15 +68,18 @@ class Interval:
 
     @property
     def whole(self) -> bool:
+        """Whether it holds whole numbers only."""
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     @property
     def distribution(self) -> BaseDistribution:
+        """Optuna's view of the interval."""
         if self.whole:
             return IntDistribution(int(self.low), int(self.high), log=self.log)
         return FloatDistribution(self.low, self.high, log=self.log)
 
     def coordinate(self, value: float) -> float:
+        """A number is its own coordinate."""
         return value
 
     def value(self, coordinate: float) -> float:
@@ -82,6 +90,7 @@ class Interval:
         return min(max(round(float(coordinate), 3 - math.floor(math.log10(span))), self.low), self.high)
 
     def quantile(self, fraction: float) -> float:
+        """The value at a fraction, from 0 to below 1, of the way through, on the interval's scale."""
         margin = 0.5 if self.whole else 0.0  # gives the end values their full share
         low, high = self.low - margin, self.high + margin
         return self.value(low * (high / low) ** fraction if self.log else low + fraction * (high - low))
@@ -100,19 +109,24 @@ class Condition:
     bound: Any
 
     def holds(self, point: Mapping[str, Any]) -> bool:
+        """False also where the governing parameter is itself absent."""
         return self.key in point and COMPARISONS[self.comparison](point[self.key], self.bound)
 
 
 @dataclass(frozen=True)
 class Space:
+    """The searched parameters, by override key."""
+
     dimensions: Mapping[str, Choice | Interval]
     conditions: Mapping[str, Condition] = field(default_factory=dict)  # by the parameter that they govern
 
     @property
     def distributions(self) -> dict[str, BaseDistribution]:
+        """Optuna's view of each parameter."""
         return {key: dimension.distribution for key, dimension in self.dimensions.items()}
 
     def point(self, coordinates: Coordinates) -> Point:
+        """The values at these coordinates, without the parameters whose condition fails."""
         point = {key: dimension.value(coordinates[key]) for key, dimension in self.dimensions.items()}
         while absent := [key for key, when in self.conditions.items() if key in point and not when.holds(point)]:
             del point[absent[0]]
