@@ -39,9 +39,7 @@ class SteeringEvaluationData(EvaluationData):
             raise ConfigError(
                 f"Every frame is scored, so data.{idle[0]} has no effect. Add --split test or --split val."
             )
-        window = self.card.preprocessing
-        timing = WindowTiming(window["frames"], window["frame_step"], self.card.data.get("frame_rate"))
-        data = _opened(settings, split, timing=timing)
+        data = _opened(settings, split, timing=WindowTiming.from_card(self.card))
         overlap, was_checked = self._overlap(data, split)
         if overlap and not on_purpose:
             raise DataError(

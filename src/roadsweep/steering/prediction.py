@@ -67,8 +67,7 @@ class SteeringPredictor(Predictor):
             raise ConfigError("The rate is a positive number of frames a second. Give it or times, not both.")
         self.video, self.rate = video, rate
         self.times = None if times is None else np.asarray(times, np.float64)
-        window = self.card.preprocessing
-        self.timing = WindowTiming(window["frames"], window["frame_step"], self.card.data.get("frame_rate"))
+        self.timing = WindowTiming.from_card(self.card)
         if crop is not None:
             self.set_crop(*crop)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 
 from roadsweep.errors import ConfigError
 from roadsweep.task import SPLITS
+
+if TYPE_CHECKING:
+    from roadsweep.training.checkpoint import Card
 
 SAME_RATE = 0.1  # rates that differ by this share count as one, since recorders waver as much
 _NEAR_ENOUGH = 0.1  # share of a window's spacing, within which a recorded frame stands for the wanted moment
@@ -74,6 +78,11 @@ class WindowTiming:
     step: int
     rate: float | None
 
+    @classmethod
+    def from_card(cls, card: "Card") -> "WindowTiming":
+        """Cards of format 1 have no rate."""
+        return cls(card.preprocessing["frames"], card.preprocessing["frame_step"], card.data.get("frame_rate"))
+
     @property
     def span(self) -> int:
         """The ticks from a window's first frame to its last."""
@@ -121,7 +130,7 @@ class WindowTiming:
 class Interpolator:
     """Pictures at any position among numbered uint8 frames (H, W, 3), made by moving pixels along the optical flow.
 
-    Repeating or cross-fading frames shows a network motion that it never saw, and is worse than counting frames.
+    Repeated or cross-faded frames show a network motion that it never saw, and can be worse than counted ones.
     """
 
     def __init__(self, frames: Mapping[int, NDArray[np.uint8]] | NDArray[np.uint8], window_length: int) -> None:
@@ -146,7 +155,8 @@ class Interpolator:
         padding = (0, max(_FLOW_PIXELS - height, 0)), (0, max(_FLOW_PIXELS - width, 0))
         greys = [cv2.cvtColor(self._frames[row], cv2.COLOR_RGB2GRAY) for row in (before, before + 1)]
         first, second = (np.pad(grey, padding, "edge") for grey in greys)
-        flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)  # type: ignore[call-overload]
+        estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+        flow = estimator.calc(first, second, None)  # type: ignore[call-overload]
         return flow[:height, :width]
 
 
