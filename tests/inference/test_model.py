@@ -1,3 +1,4 @@
+import timm
 import torch
 
 from roadsweep.inference.model import load_model
@@ -5,10 +6,17 @@ from roadsweep.training.checkpoint import CARD_KEY, read_checkpoint
 from tests.inference.models import write_untrained
 
 
-def test_a_checkpoint_that_leaves_out_pretrained_downloads_nothing(tmp_path):
-    network = {"_target_": "roadsweep.networks.ResnetSteering", "encoder": "resnet10t.no_such_weights"}
-    write_untrained(tmp_path / "a.ckpt", network | {"encoder": "resnet10t", "pretrained": False}, 32, 64, 1)
-    checkpoint = read_checkpoint(tmp_path / "a.ckpt")
-    checkpoint[CARD_KEY]["network"] = network
+def test_a_checkpoint_that_leaves_out_pretrained_downloads_nothing(tmp_path, monkeypatch):
+    network = {"_target_": "roadsweep.networks.ResnetSteering", "encoder": "resnet10t", "pretrained": False}
+    checkpoint = read_checkpoint(write_untrained(tmp_path / "a.ckpt", network, 32, 64, 1))
+    del checkpoint[CARD_KEY]["network"]["pretrained"]
     torch.save(checkpoint, tmp_path / "a.ckpt")
-    assert load_model(tmp_path / "a.ckpt").epoch == 1
+    asked, create = [], timm.create_model
+
+    def create_offline(name, pretrained, **arguments):
+        asked.append(pretrained)
+        return create(name, pretrained=False, **arguments)
+
+    monkeypatch.setattr(timm, "create_model", create_offline)
+    load_model(tmp_path / "a.ckpt")
+    assert asked == [False]
