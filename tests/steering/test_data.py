@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from roadsweep.data.copies import find_copied_stretch
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
 from roadsweep.runs.targets import build
-from roadsweep.steering.data import synthetic_road
+from roadsweep.steering.data import copied_frames, synthetic_road
 from roadsweep.steering.windows import assign_splits
 from roadsweep.training.composition import composed
 from tests.formats import recordings
@@ -167,6 +168,25 @@ def test_a_stretch_that_comes_again_is_refused_but_a_standstill_is_not(road, tmp
         opened(recordings.copy_frames(road, tmp_path / "again", [*range(80), *range(20)])).counts()
     standing = recordings.copy_frames(road, tmp_path / "standing", [*range(50), *[50] * 40, *range(51, 61)])
     assert opened(standing).counts() == {"train": 64, "val": 16, "test": 20}
+
+
+@pytest.mark.parametrize(
+    ("rows", "noise", "is_copy"),
+    [
+        (range(20, 32), 5, True),
+        (range(0, 60, 5), 5, True),
+        ([7, 50, 3, 91, 22, 64, 15, 80, 41, 30, 72, 58], 0, True),
+        ([7, 50, 3, 91, 22, 64, 15, 80, 41, 30, 72, 58], 5, False),
+    ],
+    ids=["changed", "thinned out", "shuffled", "lookalikes"],
+)
+def test_frames_that_only_resemble_scattered_others_are_no_copy(rows, noise, is_copy):
+    rng = np.random.default_rng(0)
+    references, others = rng.integers(20, 236, (2, 100, 24, 32), np.uint8)
+    alike = references[list(rows)] + rng.integers(-noise, noise + 1, (12, 24, 32))
+    queries = np.concatenate([others, alike.astype(np.uint8)])
+    assert len(find_copied_stretch(queries, references)) == 12
+    assert len(copied_frames(queries, references)) == (12 if is_copy else 0)
 
 
 def test_training_drives_of_different_rates_are_flagged_for_windows(road, tmp_path):
