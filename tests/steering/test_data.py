@@ -8,7 +8,7 @@ from roadsweep.data.copies import find_copied_stretch
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
 from roadsweep.runs.targets import build
-from roadsweep.steering.data import copied_frames, synthetic_road
+from roadsweep.steering.data import synthetic_road
 from roadsweep.steering.windows import assign_splits
 from roadsweep.training.composition import composed
 from tests.formats import recordings
@@ -186,7 +186,7 @@ def test_frames_that_only_resemble_scattered_others_are_no_copy(rows, noise, is_
     alike = references[list(rows)] + rng.integers(-noise, noise + 1, (12, 24, 32))
     queries = np.concatenate([others, alike.astype(np.uint8)])
     assert len(find_copied_stretch(queries, references)) == 12
-    assert len(copied_frames(queries, references)) == (12 if is_copy else 0)
+    assert len(find_copied_stretch(queries, references)) == (12 if is_copy else 0)
 
 
 def test_training_drives_of_different_rates_are_flagged_for_windows(road, tmp_path):

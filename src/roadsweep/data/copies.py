@@ -34,6 +34,9 @@ _MOVEMENT = 0.02  # the distance that a stretch must cover; sensor noise at a st
 _FEWEST_FRAMES = 3
 _BLANK = 2  # the root mean square of a frame's detail, in grey levels, under which it shows nothing
 _GREY_LEVELS = 12  # root mean square difference: correlation alone would match any two plain patterns of one shape
+_SAME_GREY = 1.5  # root mean square grey levels between sketches. Lookalikes on the synthetic road begin at 1.6
+_SAME_FRAMES = 8  # that are as near as that
+_FRAMES_IN_ORDER = 12  # that match one after the other. Lookalikes on the synthetic road reach 6
 
 _WAVES = 4, 5  # the lowest vertical and horizontal frequencies, by which candidates are looked up
 _CANDIDATES = 8
@@ -76,7 +79,26 @@ def find_copied_stretch(queries: NDArray[np.uint8], references: NDArray[np.uint8
     neighbours in time. So a standstill, the frames across a split's boundary and another lap are no copies, while a
     copy that was thinned out or shuffled is one. Of under 16 frames, half suffice, but never fewer than 3.
     """
-    return _shared_stretches(queries, references, _SKETCH_STRETCH)
+    matches = _shared_stretches(queries, references, _SKETCH_STRETCH)
+    return matches if matches and _are_more_than_lookalikes(matches, queries, references) else []
+
+
+def _are_more_than_lookalikes(matches: list[Match], queries: NDArray[np.uint8], references: NDArray[np.uint8]) -> bool:
+    """Among thousands of frames of a plain road, any view has some scattered matches.
+
+    A copy also keeps its order, is all but identical, or makes up half of the queries.
+    """
+    if 2 * len(matches) >= len(queries):
+        return True
+    pairs = np.array(matches)
+    _, firsts = np.unique(pairs[:, 1], return_index=True)  # a reference counts once
+    steps = np.diff(pairs[np.sort(firsts)], axis=0).min(axis=1)  # on the denser side, as either may be thinned out
+    breaks = np.flatnonzero((steps < 1) | (steps > 2))
+    if np.diff([-1, *breaks, len(steps)]).max() >= _FRAMES_IN_ORDER:
+        return True
+    differences = queries[pairs[:, 0]].astype(np.float32) - references[pairs[:, 1]]
+    all_but_identical = np.square(differences).mean(axis=(1, 2)) < _SAME_GREY**2
+    return bool(all_but_identical.sum() >= _SAME_FRAMES)
 
 
 def signature(sketches: NDArray[np.uint8]) -> NDArray[np.uint8]:

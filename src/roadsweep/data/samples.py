@@ -25,7 +25,10 @@ class Data(Protocol):
     batch_size: int
 
     def identity(self) -> dict[str, str]:
-        """Hashes that survive moving the data: `fingerprint`, of names and labels, and `content`, of the images."""
+        """Hashes that survive moving the data: `fingerprint`, of names and labels, and `content`, of the images.
+
+        `read_differently` may say why an earlier release gave another fingerprint for the same files.
+        """
 
     def samples(self, split: str) -> Samples:
         """Of "train", "val", "test" or "train+val"."""

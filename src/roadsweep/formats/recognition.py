@@ -109,7 +109,8 @@ def _search(folder: Path, depth: int, seen: set[Path]) -> Iterator[Recording]:
     yield from (Recording(format, folder / name) for name in tables if (format := _format_by_content(folder / name)))
     names = {name.lower() for name in folders}
     if stereo := [format for pair, format in _STEREO_FOLDERS.items() if names.issuperset(pair)]:
-        yield Recording(stereo[0], folder)
+        is_drive = folder.resolve().match("*_drive_*_sync")  # KITTI's cameras in any other folder are plain pairs
+        yield Recording(stereo[0] if is_drive else "stereo_folder", folder)
     if depth:
         for name in sorted(folders, key=natural_key):
             yield from _search(folder / name, depth - 1, seen)

@@ -143,10 +143,12 @@ class RunFolder:
 
 def data_changes(stored: dict[str, Any], identity: dict[str, str]) -> list[str]:
     """How data differs from its stored description. Format 1 has no `content`, only names, sizes and labels."""
-    for key, value in identity.items():
-        if stored.get(key, value) != value:
-            return [f"data fingerprint (the files or labels have changed): {stored[key]} → {value}"]
-    return []
+    changed = [key for key in ("fingerprint", "content") if stored.get(key, identity.get(key)) != identity.get(key)]
+    if not changed:
+        return []
+    if "content" not in stored and "read_differently" in identity:
+        return [f"the data is read differently than when the work began: {identity['read_differently']}"]
+    return [f"data fingerprint (the files or labels have changed): {stored[changed[0]]} → {identity.get(changed[0])}"]
 
 
 def changes_since(stored: RunResult, config: Config, identity: dict[str, str]) -> list[str]:

@@ -27,9 +27,6 @@ _WHEEL_LIMIT = 4 * math.pi  # two turns each way, more than a road car's steerin
 _BARELY_TURNING = math.radians(1)
 _WARNINGS_SHOWN = 8  # of the readers', since a folder of many drives may have one for each
 
-_SAME_GREY = 1.5  # root mean square grey levels between sketches. Lookalikes on the synthetic road begin at 1.6
-_SAME_FRAMES = 8  # that are as near as that
-_FRAMES_IN_ORDER = 12  # that match one after the other. Lookalikes on the synthetic road reach 6
 
 # The notes of a drive that count something, and so add up over drives.
 _COUNTED_NOTES = (
@@ -150,7 +147,7 @@ class SteeringData:
         for held_out, seen in (("val", "train"), ("test", "train+val")):
             if not (len(self.rows(held_out)) and len(self.rows(seen))):
                 continue
-            if matches := copied_frames(self.sketches(held_out), self.sketches(seen)):
+            if matches := copies.find_copied_stretch(self.sketches(held_out), self.sketches(seen)):
                 copy, original = self.rows(held_out)[matches[0].query], self.rows(seen)[matches[0].reference]
                 raise DataError(
                     f"The {held_out} split holds a copy of {len(matches):,} frames of the "
@@ -298,26 +295,6 @@ class SteeringData:
         elif 0 < largest < _BARELY_TURNING:
             found.append(f"No angle exceeds {math.degrees(largest):.2f}°. Are they radians read as degrees?")
         return found
-
-
-def copied_frames(queries: NDArray[np.uint8], references: NDArray[np.uint8]) -> list[copies.Match]:
-    """`copies.find_copied_stretch` for sketches (n, 24, 32), unless its matches are scattered lookalikes.
-
-    Among thousands of frames of a plain road, any view has some. A copy also keeps its order, is all but identical, or
-    makes up half of the queries.
-    """
-    matches = copies.find_copied_stretch(queries, references)
-    if not matches or 2 * len(matches) >= len(queries):
-        return matches
-    pairs = np.array(matches)
-    _, firsts = np.unique(pairs[:, 1], return_index=True)  # a reference counts once
-    steps = np.diff(pairs[np.sort(firsts)], axis=0).min(axis=1)  # on the denser side, as either may be thinned out
-    breaks = np.flatnonzero((steps < 1) | (steps > 2))
-    if np.diff([-1, *breaks, len(steps)]).max() >= _FRAMES_IN_ORDER:
-        return matches
-    differences = queries[pairs[:, 0]].astype(np.float32) - references[pairs[:, 1]]
-    all_but_identical = np.square(differences).mean(axis=(1, 2)) < _SAME_GREY**2
-    return matches if all_but_identical.sum() >= _SAME_FRAMES else []
 
 
 def _is_turned(path: Path) -> bool:

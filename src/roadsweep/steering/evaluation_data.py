@@ -13,7 +13,7 @@ from roadsweep.errors import ConfigError, DataError, UserError
 from roadsweep.inference.evaluation_data import EvaluationData, Selection, Settings, title_of
 from roadsweep.runs.run import data_changes
 from roadsweep.runs.targets import build
-from roadsweep.steering.data import SteeringData, copied_frames
+from roadsweep.steering.data import SteeringData
 from roadsweep.steering.windows import WindowTiming
 
 _UNIT_SETTINGS = ("unit", "positive", "full_lock_degrees")  # of `data.source`: what turns a label into an angle
@@ -96,7 +96,7 @@ class SteeringEvaluationData(EvaluationData):
         # A signature misses short and thinned copies, which the training data itself shows.
         if own := self._training_data():
             trained = "train+val" if self.result.config["retrain"] else "train"
-            if matches := copied_frames(sketches, own.sketches(trained)):
+            if matches := copies.find_copied_stretch(sketches, own.sketches(trained)):
                 copy, original = rows[matches[0].query], own.rows(trained)[matches[0].reference]
                 return f"{data.paths[copy]} shows the same as the training frame {own.paths[original]}", True
             was_checked = was_checked or not self._read_differently(own)

@@ -1,0 +1,125 @@
+seed: 0
+test: true
+retrain: false
+patience: 5
+measure_latency: false
+monitor: null
+minimize: []
+maximize: []
+init_from: null
+accept_code: false
+compile: auto
+cuda_graph: auto
+checkpoint:
+  keep: best
+  every_seconds: 120
+trainer:
+  max_epochs: 2
+  max_steps: null
+  max_time: null
+  accelerator: cpu
+  devices: 1
+  precision: 32
+  limit_train_batches: null
+  limit_val_batches: null
+  check_val_every_n_epoch: 1
+  enable_progress_bar: true
+path_settings: []
+model_name: st_lstm
+experiment_name: null
+logger:
+  name: csv
+data:
+  _target_: roadsweep.steering.data.SteeringData
+  root: /tmp/stored/drive
+  synthetic: false
+  batch_size: 4
+  height: 8
+  width: 16
+  crop_top: 0.414
+  crop_bottom: 0.0
+  frames: ${oc.select:model.frames,1}
+  frame_step: 1
+  max_rows: null
+  split:
+    val: 0.16
+    test: 0.2
+  whole_drives:
+    train: []
+    val: []
+    test: []
+  skip_damaged: false
+  repair_glitches: true
+  side_angle_offset: 0.087
+  name: sullychen
+  source:
+    _target_: roadsweep.formats.read_drives
+    path: ${data.root}
+    format: sullychen
+    skip_damaged: true
+loss:
+  _target_: torch.nn.HuberLoss
+  delta: 0.1
+augment:
+  _target_: roadsweep.training.augment.Chain
+  mirror:
+    _target_: roadsweep.steering.module.MirrorDrive
+schedule:
+  _target_: roadsweep.training.budget.Cosine
+  warm_up: 0.05
+optimizer:
+  _target_: torch.optim.AdamW
+  lr: 0.01
+  weight_decay: 0.0
+  fused: true
+callbacks: {}
+task:
+  _target_: roadsweep.steering.SteeringTask
+model:
+  _target_: roadsweep.networks.StLstm
+  height: ${data.height}
+  width: ${data.width}
+  frames: 3
+  layers: 1
+  maps1: 4
+  maps2: 8
+  maps3: 8
+  maps4: 8
+  kernel_size: 3
+  downsample: 1
+  conv3d_maps: 2
+  dense: 5
+  dropout: 0.25
+  peepholes: true
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+    subdir: ${hydra.job.num}
+  output_subdir: null
+  job_logging:
+    version: 1
+    formatters:
+      simple:
+        format: '[%(asctime)s][%(name)s][%(levelname)s] - %(message)s'
+    handlers: null
+    root: null
+    disable_existing_loggers: false
+  hydra_logging:
+    version: 1
+    formatters:
+      simple:
+        format: '[%(asctime)s][HYDRA] %(message)s'
+    handlers:
+      console:
+        class: logging.StreamHandler
+        formatter: simple
+        stream: ext://sys.stdout
+    root: null
+    loggers:
+      logging_example:
+        level: DEBUG
+    disable_existing_loggers: false
+  sweeper:
+    _target_: hydra_plugins.roadsweep_sweeper.sweepers.GridSweeper

@@ -1,0 +1,2 @@
+# Only the run folder's metrics.csv.
+name: csv

@@ -1,0 +1,2 @@
+# Frames as they were recorded.
+_target_: roadsweep.training.augment.Chain

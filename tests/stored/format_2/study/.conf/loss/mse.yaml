@@ -1,0 +1,2 @@
+# Steering: squared error, in rad².
+_target_: torch.nn.MSELoss

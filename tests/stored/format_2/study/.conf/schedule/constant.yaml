@@ -1,0 +1,2 @@
+# The learning rate never changes.
+_target_: roadsweep.training.budget.Constant
