@@ -8,7 +8,11 @@ from tests.formats.recordings import some_angles
 
 @pytest.mark.parametrize(
     ("folders", "format"),
-    [(["left/clip", "right/clip"], "stereo_folder"), (["day/drive/image_02", "day/drive/image_03"], "kitti")],
+    [
+        (["left/clip", "right/clip"], "stereo_folder"),
+        (["day/day_drive_0001_sync/image_02", "day/day_drive_0001_sync/image_03"], "kitti"),
+        (["day/drive/image_02", "day/drive/image_03"], "stereo_folder"),  # data=kitti would find no drive here
+    ],
 )
 def test_stereo_pairs_are_named(tmp_path, folders, format):
     for folder in folders:

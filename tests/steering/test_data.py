@@ -185,7 +185,6 @@ def test_frames_that_only_resemble_scattered_others_are_no_copy(rows, noise, is_
     references, others = rng.integers(20, 236, (2, 100, 24, 32), np.uint8)
     alike = references[list(rows)] + rng.integers(-noise, noise + 1, (12, 24, 32))
     queries = np.concatenate([others, alike.astype(np.uint8)])
-    assert len(find_copied_stretch(queries, references)) == 12
     assert len(find_copied_stretch(queries, references)) == (12 if is_copy else 0)
 
 

@@ -86,9 +86,10 @@ def find_copied_stretch(queries: NDArray[np.uint8], references: NDArray[np.uint8
 def _are_more_than_lookalikes(matches: list[Match], queries: NDArray[np.uint8], references: NDArray[np.uint8]) -> bool:
     """Among thousands of frames of a plain road, any view has some scattered matches.
 
-    A copy also keeps its order, is all but identical, or makes up half of the queries.
+    A copy also keeps its order, is all but identical, or makes up half of the queries. Under 16 references are too
+    few to show any of that, and a stretch already covers half of them.
     """
-    if 2 * len(matches) >= len(queries):
+    if 2 * len(matches) >= len(queries) or len(references) < 2 * _SKETCH_STRETCH.frames:
         return True
     pairs = np.array(matches)
     _, firsts = np.unique(pairs[:, 1], return_index=True)  # a reference counts once
