@@ -85,6 +85,14 @@ def test_reads_frames_in_order_with_radians_right_positive(layout):
     assert drive.frames[2:4] == [drive.frames[2], drive.frames[3]]
 
 
+def test_speed_and_throttle_are_kept_where_they_are_recorded(layout):
+    recorded = {"udacity": (23, None), "udacity_sim": (13.4961376, 1), "donkey": (None, 0.5)}
+    layout.read()[0].frames[3].unlink()
+    (drive,) = layout.read(skip_damaged=True)
+    for values, expected in zip((drive.speed, drive.throttle), recorded.get(layout.name, (None, None)), strict=True):
+        assert values is None if expected is None else values == pytest.approx([expected] * 11)
+
+
 def test_is_recognised_or_asks_how_to_read_it(layout):
     if layout.format == "steering_csv":
         with pytest.raises(DataError, match=r"data=steering_csv data\.source\.image_column="):

@@ -34,6 +34,23 @@ def test_numbers_as_the_simulator_writes_them(tmp_path, numbers, expected):
     assert steering(tmp_path, numbers) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("numbers", "throttle", "mph"),
+    [
+        ("0.1,0,0.75,10", -0.75, 10),
+        ("-0,15,0,5,0,30,19", 0.5, 30.19),
+        ("0.1,,0,20", None, 20),
+        ("-1,1,0,1,5", None, None),
+    ],
+    ids=["braking", "decimal commas", "blank", "two readings"],
+)
+def test_throttle_and_speed_are_never_guessed(tmp_path, numbers, throttle, mph):
+    steering(tmp_path, numbers)
+    (drive,) = read_drives(tmp_path)
+    assert drive.throttle is None if throttle is None else drive.throttle == pytest.approx([throttle])
+    assert drive.speed is None if mph is None else drive.speed == pytest.approx([mph * 1609.344 / 3600])
+
+
 def test_decimal_commas_with_two_readings_are_refused(tmp_path):
     with pytest.raises(DataError, match=r"line 1: .* ambiguous: steering may be 0 or 0\.1"):
         steering(tmp_path, "0,1,0,0,5")

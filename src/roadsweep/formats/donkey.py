@@ -8,7 +8,7 @@ from roadsweep.errors import DataError
 from roadsweep.formats.drive import Drive
 from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
 from roadsweep.formats.faults import Fault, excerpt
-from roadsweep.formats.label_text import from_normalized, full_lock_radians, label_lines, parse_angle
+from roadsweep.formats.label_text import from_normalized, full_lock_radians, label_lines, number_or_nan, parse_angle
 
 _KEYS = ("cam/image_array", "user/angle", "_timestamp_ms", "_index")
 _AUTOPILOT_MODES = ("local", "local_angle")  # in these, `user/angle` is the idle stick and not what steered
@@ -86,4 +86,6 @@ def _label(record: dict[str, Any], text: str, full_lock: float) -> Label:
         time, number = int(milliseconds) * 10**6, int(index)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"not one whole record: {excerpt(text)}") from error
-    return Label(str(image), from_normalized(parse_angle(str(angle)), full_lock), time, number)
+    speed, throttle = (number_or_nan(str(record.get(key))) for key in ("enc/speed", "user/throttle"))
+    radians = from_normalized(parse_angle(str(angle)), full_lock)
+    return Label(str(image), radians, time, number, speed=speed, throttle=throttle)

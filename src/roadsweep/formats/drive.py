@@ -31,6 +31,9 @@ class Drive:
     notes: dict[str, Any] = field(default_factory=dict)  # plain values, kept with a run's result
     glitches: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # rows whose angle is a false zero
     warnings: Sequence[str] = ()  # what the reader left out, reordered or chose, in sentences for the user
+    # These are None unless the recording has them, and NaN for a frame whose row has no such number.
+    speed: np.ndarray | None = None  # metres a second
+    throttle: np.ndarray | None = None  # from −1 (full brake or reverse) to 1
 
     def __len__(self) -> int:
         return len(self.frames)

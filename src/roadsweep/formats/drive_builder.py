@@ -1,5 +1,6 @@
 """From a format's labels to a Drive: joining images, noting faults, dropping repeats and finding gaps."""
 
+import math
 import os
 from array import array
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -26,6 +27,8 @@ class Label(NamedTuple):
     time: int | None = None  # nanoseconds
     number: int | None = None  # from a counter that goes up by one with each frame
     sides: tuple[str, ...] = ()  # the left and right images, where they are wanted
+    speed: float = math.nan  # metres a second
+    throttle: float = math.nan
 
 
 class FrameFinder:
@@ -122,6 +125,7 @@ class DriveBuilder:
         self.times = array("q")  # nanoseconds
         self.numbers = array("q")
         self.angles = array("d")  # radians
+        self._speed, self._throttle = array("d"), array("d")
         self._sides: list[tuple[str, ...]] = []
         self._usable, self._after_damage = bytearray(), bytearray()
         self._rows: dict[str, int] = {}
@@ -167,6 +171,8 @@ class DriveBuilder:
         self._images.append(image)
         self.written_names.append(image if image == label.image else label.image)  # one string where one will do
         self.angles.append(label.angle)
+        self._speed.append(label.speed)
+        self._throttle.append(label.throttle)
         self._usable.append(usable)
         self._after_damage.append(after_damage)
         if label.time is not None:
@@ -206,6 +212,8 @@ class DriveBuilder:
             faults=self.faults,
             notes=notes,
             warnings=[f"{self._labels}: {warning}" for warning in self.warnings],
+            speed=_if_recorded(np.asarray(self._speed)[rows]),
+            throttle=_if_recorded(np.asarray(self._throttle)[rows]),
         )
 
     def _check_unit(self) -> None:
@@ -237,3 +245,7 @@ class DriveBuilder:
 
     def _paths(self, names: list[str], rows: np.ndarray) -> FramePaths:
         return FramePaths(self._root, np.array(names, np.dtypes.StringDType())[rows])
+
+
+def _if_recorded(values: np.ndarray) -> np.ndarray | None:
+    return None if np.isnan(values).all() else values

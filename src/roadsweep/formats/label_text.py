@@ -18,6 +18,7 @@ MAX_HEADING_LINES = 50
 MAX_CELL_LINES = 50  # of a quoted cell with line breaks
 _ANY_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
 IMAGE_NAME = re.compile(rf"(?<=[\w)])(?:{_ANY_SUFFIX})\b", re.IGNORECASE)
+METRES_A_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
 
 Line = tuple[int, str]  # its number from 1, and its text
 _COMMENT = "# "  # with no space, it may be a spreadsheet's #N/A
@@ -111,13 +112,18 @@ def plain_number(text: str) -> str:
     return text.replace(",", ".").replace("−", "-")
 
 
+def number_or_nan(text: str) -> float:
+    """A finite number, or else NaN: a frame that lacks its speed or throttle can still teach steering."""
+    try:
+        number = float(plain_number(text))
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
 def parse_angle(text: str) -> float:
     """A finite number, in the file's own unit. Raises ValueError for anything else."""
-    try:
-        angle = float(plain_number(text))
-    except ValueError:
-        angle = math.nan
-    if not math.isfinite(angle):
+    if math.isnan(angle := number_or_nan(text)):
         raise ValueError(f"the angle {excerpt(text)} is not a finite number")
     return angle
 

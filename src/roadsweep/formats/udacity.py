@@ -9,11 +9,12 @@ from roadsweep.errors import DataError
 from roadsweep.formats.drive import Drive
 from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
 from roadsweep.formats.faults import excerpt
-from roadsweep.formats.label_text import parse_angle
+from roadsweep.formats.label_text import number_or_nan, parse_angle
 from roadsweep.formats.table import Table, image_columns
 
 _SIDE_FOLDER = re.compile(r"(?:^|[/\\])(?:left|right)[/\\][^/\\]*$", re.IGNORECASE)
 _NANOSECONDS_NAME = re.compile(r"(?<!\d)(\d{19})\.\w+$")
+_LAST_COLUMNS = ["torque", "speed", "lat", "long", "alt"]  # of a whole export, after the angle
 
 
 def read(labels: Path) -> Drive:
@@ -28,7 +29,8 @@ def read(labels: Path) -> Drive:
             if not _SIDE_FOLDER.search(row["filename"]):  # it may lie among the centre camera's
                 finder.set_aside(row["filename"])
             return None
-        return Label(row["filename"], -parse_angle(row["angle"]), _time(row))
+        speed = number_or_nan(row.get("speed", ""))
+        return Label(row["filename"], -parse_angle(row["angle"]), _time(row), speed=speed)
 
     builder = DriveBuilder(labels, finder)
     builder.read(labels, table.lines, parse)
@@ -44,7 +46,8 @@ def _unnamed_columns(table: Table) -> list[str]:
     before = min(image_columns(row), default=0)
     if table.may_split_numbers(row[before:]):
         raise DataError(f"{table.path} is ambiguous: it has no header, and may have decimal commas. Use semicolons.")
-    return [""] * before + ["filename", "angle"] + [""] * (width - before - 2)
+    after = _LAST_COLUMNS if width - before - 2 == len(_LAST_COLUMNS) else [""] * (width - before - 2)
+    return [""] * before + ["filename", "angle", *after]
 
 
 def _time(row: dict[str, str]) -> int:

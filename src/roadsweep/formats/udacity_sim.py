@@ -1,5 +1,6 @@
 """The Udacity simulator's driving_log.csv: centre, left and right images, then steering, throttle, brake, speed."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +10,19 @@ import numpy as np
 from roadsweep.formats.drive import Drive
 from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
 from roadsweep.formats.faults import excerpt
-from roadsweep.formats.label_text import clock_nanoseconds, from_normalized, full_lock_radians, parse_angle
+from roadsweep.formats.label_text import (
+    METRES_A_SECOND,
+    clock_nanoseconds,
+    from_normalized,
+    full_lock_radians,
+    number_or_nan,
+    parse_angle,
+)
 from roadsweep.formats.table import Table, image_columns
 
 TIMED_NAME = re.compile(r"center_(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{1,3})\.", re.IGNORECASE)
-_RANGES = ((-1, 1), (0, 1), (0, 1), (0, 1000))  # steering, throttle, brake, speed
+_NUMBERS = ("steering", "throttle", "brake", "speed")  # the speed is in miles an hour
+_RANGES = ((-1, 1), (0, 1), (0, 1), (0, 1000))
 _SIMULATOR_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?(E[-+]\d+)?", re.IGNORECASE)  # it pads with no zeros
 
 
@@ -29,14 +38,22 @@ def read(labels: Path, *, full_lock_degrees: float = 25.0, side_cameras: bool = 
         if text.count(", ") >= 6:  # with a space after each separator, a bare comma is a decimal comma
             text = re.sub(r"(?<=\d),(?=\d)", ".", text)
         row = table.fields(text)
-        images, steering = _by_name(header, row) if len(row) == len(header) else _by_place(row, table.separator)
+        images, numbers = _by_name(header, row) if len(row) == len(header) else _by_place(row, table.separator)
         if side_cameras and len(images) < 3:
             raise ValueError("it names no left and right images, which data.source.side_cameras=true needs")
         centre, *sides = images
         for side in sides:
             finder.set_aside(side)
         time = _time(centre) if timed else None
-        return Label(centre, from_normalized(steering, full_lock), time, sides=tuple(sides) if side_cameras else ())
+        steering, throttle, brake, speed = numbers
+        return Label(
+            centre,
+            from_normalized(steering, full_lock),
+            time,
+            sides=tuple(sides) if side_cameras else (),
+            speed=speed * METRES_A_SECOND["mph"],
+            throttle=throttle - brake,  # as the simulator takes them from a model: one number, which brakes below 0
+        )
 
     builder = DriveBuilder(labels, finder)
     builder.read(labels, table.lines, parse)
@@ -44,13 +61,13 @@ def read(labels: Path, *, full_lock_degrees: float = 25.0, side_cameras: bool = 
     return builder.build("udacity_sim", order, full_lock_degrees=full_lock_degrees)
 
 
-def _by_name(header: list[str], row: list[str]) -> tuple[list[str], float]:
+def _by_name(header: list[str], row: list[str]) -> tuple[list[str], list[float]]:
     named = dict(zip(header, row, strict=True))
     sides = [named[camera] for camera in ("left", "right") if named.get(camera)]
-    return [named["center"], *sides], parse_angle(named["steering"])
+    return [named["center"], *sides], _parsed([named.get(name, "") for name in _NUMBERS])
 
 
-def _by_place(row: list[str], separator: str) -> tuple[list[str], float]:
+def _by_place(row: list[str], separator: str) -> tuple[list[str], list[float]]:
     """Counting from the images allows for commas in folder names, and for side images left blank."""
     columns = image_columns(row)
     numbers = row[columns[-1] + 1 :] if columns else []
@@ -64,21 +81,25 @@ def _by_place(row: list[str], separator: str) -> tuple[list[str], float]:
         raise ValueError(f"expected 3 images and 4 numbers, found {len(columns)} and {len(numbers)}")
     images = [row[column] for column in columns]
     if separator == "," and len(numbers) > len(_RANGES) and not any("." in number for number in numbers):
-        return images, _rejoined_steering([numbers[0], *(number or "0" for number in numbers[1:])])
-    return images, parse_angle(numbers[0])
+        return images, _rejoined([numbers[0], *(number or "0" for number in numbers[1:])])
+    return images, _parsed(numbers)
 
 
-def _rejoined_steering(fields: list[str]) -> float:
+def _parsed(numbers: list[str]) -> list[float]:
+    return [parse_angle(numbers[0]), *map(number_or_nan, numbers[1 : len(_NUMBERS)])]
+
+
+def _rejoined(fields: list[str]) -> list[float]:
     """In some locales the simulator writes decimal commas. The four values' ranges mostly leave one reading."""
-    readings = sorted({values[0] for values in _readings(fields, _RANGES)})
+    readings = [sorted(set(values)) for values in zip(*_readings(fields, _RANGES), strict=True)]
     if not readings:
         raise ValueError(f"{excerpt(','.join(fields))} is not steering, throttle, brake and speed")
-    if len(readings) > 1:
+    if len(steering := readings[0]) > 1:
         raise ValueError(
             f"the decimal commas in {excerpt(','.join(fields))} are ambiguous: steering may be "
-            f"{readings[0]:g} or {readings[1]:g}, so write this line with decimal points"
+            f"{steering[0]:g} or {steering[1]:g}, so write this line with decimal points"
         )
-    return readings[0]
+    return [values[0] if len(values) == 1 else math.nan for values in readings]
 
 
 def _readings(fields: list[str], ranges: tuple[tuple[int, int], ...]) -> Iterator[list[float]]:
