@@ -1,14 +1,17 @@
 """Drives as samples: windows of cached frames, each with its last frame's angle."""
 
 import hashlib
+import logging
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import NDArray
 
 from roadsweep.data import copies
@@ -20,11 +23,15 @@ from roadsweep.formats.drive import Drive, JoinedPaths, frame_intervals
 from roadsweep.formats.faults import damage_error, image_faults
 from roadsweep.formats.images import ImageError, is_crop, opened_image, orientation
 from roadsweep.formats.synthetic_road import write_synthetic_road
+from roadsweep.formats.synthetic_track import write_track_drive
 from roadsweep.steering.windows import WindowTiming, assign_splits, same_rate, windows
-from roadsweep.task import SPLITS
+from roadsweep.task import SPLITS, is_count
+
+log = logging.getLogger(__name__)
 
 _WHEEL_LIMIT = 4 * math.pi  # two turns each way, more than a road car's steering wheel has
 _BARELY_TURNING = math.radians(1)
+_MOST_TRACK_FRAMES = 200_000  # three cameras' JPEG files take 3 GB
 _WARNINGS_SHOWN = 8  # of the readers', since a folder of many drives may have one for each
 
 
@@ -310,3 +317,23 @@ def synthetic_road(frames: int, seed: int) -> list[Drive]:
         write_synthetic_road(folder / "synthetic_road", frames, seed)
 
     return read_drives(cached_folder(f"synthetic road {frames} {seed}", write) / "synthetic_road")
+
+
+def synthetic_track(tracks: int, frames: int, seed: int, side_cameras: bool) -> list[Drive]:
+    """The expert's drives on the synthetic track, `track_01` and so on, recorded into the cache on first use."""
+    if not (is_count(tracks) and is_count(frames) and tracks * frames <= _MOST_TRACK_FRAMES):
+        raise ConfigError(
+            f"data.source.tracks and data.source.frames are whole numbers from 1, for {_MOST_TRACK_FRAMES:,} frames "
+            "in all at most."
+        )
+
+    def write(folder: Path) -> None:
+        def record(number: int) -> None:
+            write_track_drive(folder / f"track_{number:02d}", (seed, number), frames)
+
+        log.info(f"Recording {tracks * frames:,} frames on the synthetic track. This is done once.")
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            list(pool.map(record, range(1, tracks + 1)))
+
+    folder = cached_folder(f"synthetic track {tracks} {frames} {seed}", write)
+    return read_drives(folder, "udacity_sim", side_cameras=side_cameras)
