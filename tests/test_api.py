@@ -1,9 +1,11 @@
+import importlib
 import json
 import logging
 import shutil
 import signal
 import subprocess
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 from omegaconf import OmegaConf
 
 import roadsweep
+from roadsweep import cli
 from roadsweep.errors import ConfigError, DataError, FolderError, UserError
 from roadsweep.formats.images import read_image
 from roadsweep.runs.files import read_table
@@ -76,12 +79,14 @@ def test_a_run_off_the_main_thread_is_loaded_evaluated_and_reported():
 
     assert roadsweep.evaluate(run.path).metrics["test/mse"] == pytest.approx(run.metrics["test/mse"])
     assert roadsweep.results(run.path)["val/mse"].tolist() == [run.metrics["val/mse"]]
+    assert roadsweep.results([run]).equals(roadsweep.results(run.path))
     assert roadsweep.report(run.path).path.is_file()
 
 
 def test_a_sweep_off_the_main_thread_names_its_runs_readably():
     before = global_state()
     grid = [*TINY, "trainer.max_epochs=1", "optimizer=sgd,rmsprop", "loss=huber,l1", "monitor=val/mae"]
+    grid.append("optimizer.momentum=0.5")  # which both have, and the default optimiser lacks
     with ThreadPoolExecutor() as pool:
         sweep = pool.submit(roadsweep.sweep, grid).result()
     assert global_state() == before
@@ -105,6 +110,10 @@ def test_a_sweep_off_the_main_thread_names_its_runs_readably():
         (["monitor=test/mse"], "cannot choose"),
         (["monitor=val/msee"], "none of this task's metrics: val/mse"),
         (["maximize=val/mse"], "A lower val/mse is better"),
+        (["logger=null"], "logger=null: .* logger=csv"),
+        (["callbacks=null"], "callbacks=null: .* callbacks=none"),
+        (["~logger"], "give logger=csv"),
+        (["~callbacks"], "give callbacks=none"),
     ],
 )
 def test_a_mistake_is_raised(overrides, message):
@@ -143,7 +152,8 @@ def test_dollar_braces_in_a_folders_name_stay_text(tmp_path, monkeypatch):
     assert roadsweep.resume(again.path).metrics == again.metrics == run.metrics
 
 
-def test_edited_code_is_refused_until_it_is_accepted(tmp_path):
+def test_edited_code_is_refused_until_it_is_accepted(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "own_network.py").write_text(OWN_NETWORK)
     (tmp_path / "own_scale.py").write_text("SCALE = 1\n")
     run = roadsweep.train([*TINY, "model._target_=own_network.Net", "trainer.max_epochs=1"])
@@ -157,7 +167,52 @@ def test_edited_code_is_refused_until_it_is_accepted(tmp_path):
             use(run.path)
     assert roadsweep.evaluate(run.path, accept_code=True).metrics["test/mse"] == pytest.approx(run.metrics["test/mse"])
     roadsweep.resume(run.path, ["accept_code=true"])
+    importlib.reload(sys.modules["own_scale"])
     assert roadsweep.load(run.path).epoch == 1
+
+
+def test_code_that_was_edited_after_its_import_is_refused_until_it_is_reloaded(tmp_path, monkeypatch):
+    network, scale = tmp_path / "own_network.py", tmp_path / "own_scale.py"
+    network.write_text(OWN_NETWORK)
+    scale.write_text("SCALE = 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("own_network")  # by the user, before roadsweep has seen it
+    settings = [*TINY, "model._target_=own_network.Net", "debug=one_batch"]
+
+    network.write_text(OWN_NETWORK.replace("SCALE *", "10 * SCALE *"))
+    with pytest.raises(ConfigError, match="own_network has changed since this Python process imported it"):
+        roadsweep.train(settings)
+    importlib.reload(module)
+    assert roadsweep.train(settings).status == "complete"
+    scale.write_text("SCALE = 20\n")
+    with pytest.raises(ConfigError, match="own_scale has changed since this Python process imported it"):
+        roadsweep.train(settings)
+
+
+def test_a_notebooks_network_may_be_defined_again_but_not_differently(tmp_path, monkeypatch):
+    notebook = types.ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    cell = OWN_NETWORK.replace("from own_scale import SCALE", "SCALE = 1")
+    exec(cell, vars(notebook))
+    run = roadsweep.train([*TINY, "model._target_=__main__.Net", "debug=one_batch"])
+    exec(f"# the same, further down\n{cell}", vars(notebook))
+    assert roadsweep.load(run).epoch == 1
+    for edited in (cell.replace("SCALE = 1", "SCALE = 2"), cell.replace(".mean(", ".amax(")):
+        exec(edited, vars(notebook))
+        with pytest.raises(FolderError, match=r"The code of __main__\.Net has changed"):
+            roadsweep.load(run)
+
+
+def test_a_key_that_one_swept_choice_lacks_is_refused_with_that_choice():
+    with pytest.raises(ConfigError, match=r"With optimizer=adamw: 'optimizer\.momentum' is not a setting"):
+        roadsweep.sweep([*TINY, "optimizer=sgd,adamw", "optimizer.momentum=0.5"])
+
+
+def test_showing_a_sweeps_config_is_refused_plainly(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["train.py", "-m", "--cfg", "job", "seed=0,1"])
+    with pytest.raises(SystemExit, match="2"):
+        cli.train()
+    assert "without -m" in capsys.readouterr().err
 
 
 def test_a_strangers_run_runs_no_code_of_their_choosing(tmp_path, monkeypatch):

@@ -62,7 +62,8 @@ def test_a_grid_grows_and_is_exported_and_its_best_config_trains(stored):
     grid, moved = stored / "grid", f"data.root={stored / 'drive'}"
     before = roadsweep.results(grid)
     best = before.loc[before["val/mse"].idxmin()]
-    again = roadsweep.train([f"--config-path={grid}", "--config-name=best", moved, f"hydra.run.dir={stored}/again"])
+    settings = [moved, "monitor=val/mse", f"hydra.run.dir={stored}/again"]  # format 1 had no monitor
+    again = roadsweep.train([f"--config-path={grid}", "--config-name=best", *settings])
     assert again.metrics["val/mse"] == pytest.approx(best["val/mse"], rel=0.02)  # processors round differently
     assert export(grid).path == Path(best["path"], "model.onnx")
 

@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -113,11 +113,11 @@ def execute(command: Command) -> Run | Sweep:
         return _train(snapshot)
 
 
-def results(*paths: Place) -> pd.DataFrame:
+def results(*paths: Place | Iterable[Place]) -> pd.DataFrame:
     """A row for each run in these folders: its trial, status, seed, swept settings, metrics and path."""
     from roadsweep.reports.sources import runs_table
 
-    return runs_table([Path(path) for path in paths])
+    return runs_table(_folders(paths))
 
 
 def load(path: Place, *, accept_code: bool = False) -> Model:
@@ -151,11 +151,11 @@ def evaluate(
         )
 
 
-def report(*paths: Place, out: Place | None = None) -> Report:
+def report(*paths: Place | Iterable[Place], out: Place | None = None) -> Report:
     """Write one page that compares these runs and sweeps, into `out`, or else the one folder or `outputs/report`."""
     from roadsweep.reports.build import build_report
 
-    folders = [Path(path) for path in paths]
+    folders = _folders(paths)
     if not folders:
         raise ConfigError("Give the folders of the runs or sweeps to report on.")
     with own_modules():
@@ -170,6 +170,11 @@ def own_modules() -> Iterator[None]:
         yield
     finally:
         del sys.path[len(sys.path) - 1 - sys.path[::-1].index(here)]
+
+
+def _folders(paths: Iterable[Place | Iterable[Place]]) -> list[Path]:
+    groups = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
+    return [Path(path) for group in groups for path in group]
 
 
 def _listed(overrides: Sequence[str]) -> list[str]:

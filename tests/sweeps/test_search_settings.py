@@ -40,3 +40,9 @@ def test_pruning_is_on_unless_turned_off_or_there_are_several_objectives():
 def test_a_bad_setting_is_named(change):
     with pytest.raises(ConfigError, match=next(iter(change))):
         settings(**change)
+
+
+def test_a_limit_is_any_finite_number():
+    assert settings(limits={"val/r2": -0.5, "val/drift": 0}).limits == {"val/r2": -0.5, "val/drift": 0}
+    with pytest.raises(ConfigError, match="limits"):
+        settings(limits={"val/r2": float("nan")})

@@ -2,14 +2,18 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
+from pytorch_lightning import Callback
 
-from roadsweep.errors import ConfigError, DataError, ShapeError
+from roadsweep.errors import ConfigError, DataError, FolderError, ShapeError
 from roadsweep.inference.model import load_model
 from roadsweep.runs.run import RunFolder
+from roadsweep.runs.sweep import SweepFolder
 from roadsweep.steering import SteeringTask
 from roadsweep.steering.module import SteeringModule
+from roadsweep.training.run import TrialContext
 from tests.training.runs import EVENTFUL, TINY, curves, outcome, run
 
 LOGGING = "task._target_=tests.training.test_lightning.LoggingTask"
@@ -28,6 +32,45 @@ class LoggingModule(SteeringModule):
 class LoggingTask(SteeringTask):
     def module_class(self):
         return LoggingModule
+
+
+class SchedulingModule(SteeringModule):
+    def __init__(self, network, loss, augment, optimizer):
+        super().__init__(network, loss, augment, optimizer)
+        self.save_hyperparameters()
+
+    def configure_optimizers(self):
+        optimizer = super().configure_optimizers()
+        return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.1)]
+
+
+class PlateauModule(SteeringModule):
+    def configure_optimizers(self):
+        optimizer = super().configure_optimizers()
+        scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=0, threshold=1)
+        return {"optimizer": optimizer, "lr_scheduler": scheduler, "monitor": "val/mse"}
+
+
+class ModuleWithTestStep(SteeringModule):
+    def test_step(self, batch):
+        self.log("test/own", 1.0)
+
+
+class ChosenModuleTask(SteeringTask):
+    def __init__(self, module):
+        self.module = module
+
+    def module_class(self):
+        return globals()[self.module]
+
+
+class History(Callback):
+    def state_dict(self):
+        return {"best": np.float64(1)}
+
+
+def with_module(module):
+    return [f"task._target_={__name__}.ChosenModuleTask", f"+task.module={module.__name__}"]
 
 
 def weights(path):
@@ -92,3 +135,56 @@ def test_weights_that_have_seen_the_validation_split_are_refused(tmp_path):
     run(tmp_path / "first", *TINY, "debug=one_batch", "retrain=true")
     with pytest.raises(DataError, match="validation split"):
         run(tmp_path / "second", *TINY, f"init_from={tmp_path / 'first'}")
+
+
+def test_a_sweeps_trials_start_from_the_same_weights_whatever_becomes_of_their_source(tmp_path):
+    source, trial = tmp_path / "source", TrialContext("t", "g", {}, sweep=SweepFolder(tmp_path))
+    brief = [*EVENTFUL, "trainer.max_epochs=1"]
+    started = [*brief, f"init_from={source}", "optimizer.lr=0"]
+    run(source, *brief)
+    first = weights(source)
+    run(tmp_path / "0", *started, trial=trial)
+    shutil.rmtree(source)
+    run(source, *brief, "seed=1")
+    assert "split another way" in run(tmp_path / "1", *started, "data.split.test=0.5", trial=trial).warnings[0]
+    assert [torch.equal(weights(tmp_path / name), first) for name in ("0", "1", "source")] == [True, True, False]
+
+
+def test_averaged_weights_are_kept_as_they_were_validated(tmp_path):
+    averaging = "+callbacks.ema={_target_:pytorch_lightning.callbacks.EMAWeightAveraging,decay:0.9}"
+    result = run(tmp_path, *EVENTFUL, "optimizer.lr=0.03", averaging)
+    assert result.metrics["val/mse"] == pytest.approx(curves(tmp_path)["val/mse"].min(), rel=1e-5)
+
+
+@pytest.mark.parametrize("module", [SchedulingModule, PlateauModule])
+def test_a_modules_own_scheduler_sets_the_rate_across_restarts(tmp_path, monkeypatch, module):
+    for step, status in ((5, "interrupted"), (10, "interrupted"), (25, "interrupted"), (0, "complete")):
+        monkeypatch.setenv("EVENT", f"SIGTERM {step}")
+        assert run(tmp_path, *EVENTFUL, *with_module(module), "trainer.max_epochs=4").status == status
+    assert curves(tmp_path)["lr"].tolist() == pytest.approx([1e-3, 1e-4, 1e-5, 1e-6])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ([*with_module(SchedulingModule), "schedule=cosine"], "Add schedule=constant"),
+        (with_module(ModuleWithTestStep), "test_step would never run"),
+        (["+callbacks.x={_target_:pytorch_lightning.callbacks.StochasticWeightAveraging,swa_lrs:0.1}"], "Use .*EMA"),
+        (["+callbacks.x._target_=lightning.pytorch.callbacks.Timer"], "give pytorch_lightning.callbacks.Timer"),
+        ([f"+callbacks.x._target_={__name__}.History"], "holds a numpy"),
+    ],
+)
+def test_what_could_not_be_honoured_is_refused(tmp_path, settings, message):
+    with pytest.raises(ConfigError, match=message):
+        run(tmp_path, *EVENTFUL, *settings)
+    assert not RunFolder(tmp_path).exists()
+
+
+def test_an_intact_checkpoint_that_is_unsafe_to_open_is_not_taken_for_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVENT", "SIGTERM 5")
+    run(tmp_path, *EVENTFUL)
+    last = RunFolder(tmp_path).last_checkpoint
+    torch.save(torch.load(last, weights_only=True) | {"best": np.float64(1)}, last)
+    with pytest.raises(FolderError, match="is intact, but holds a numpy"):
+        run(tmp_path, *EVENTFUL)
+    assert last.exists()

@@ -74,6 +74,9 @@ def _ask_hydra() -> None:
     flags = get_args_parser().parse_intermixed_args()
     if flags.experimental_rerun:
         raise UserError("To repeat a run, give its folder to --config-path, or use `roadsweep resume`.")
+    modes = [flags.run, flags.multirun, flags.cfg, flags.info, flags.shell_completion]
+    if sum(map(bool, modes)) > 1 and not (flags.help or flags.hydra_help):
+        raise UserError("--cfg and --info show one run. Give one of them, without -m, and one value for each setting.")
     command = replace(Command.parse(flags.overrides), config_dir=flags.config_dir and Path(flags.config_dir))
     command = replace(command, config_path=flags.config_path and Path(flags.config_path))
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
 from roadsweep.errors import ConfigError, DataError
-from roadsweep.runs.code import edited_code_error, edited_modules, module_hashes
+from roadsweep.runs.code import edited_code_error, edited_modules, module_hashes, require_current_imports
 from roadsweep.runs.targets import build_task, require_trusted, targets_in
 from roadsweep.task import Task
 from roadsweep.training.checkpoint import CARD_KEY, Card, chosen_checkpoint, read_checkpoint, rebuilt_network, run_of
@@ -70,7 +70,9 @@ def load_model(path: Path, accept_code: bool = False) -> Model:
 def require_unchanged_code(settings: Any, checkpoint: Path, accept_code: bool) -> None:
     """Refuse stored settings that name code which the user has not chosen, or has edited since the run began."""
     require_trusted(settings, checkpoint, accept_code)
-    if accept_code or not (run := run_of(checkpoint)):
+    if accept_code:
         return
-    if edited := edited_modules(run.read().code, module_hashes(targets_in(settings))):
+    run = run_of(checkpoint)
+    if run and (edited := edited_modules(run.read().code, module_hashes(targets_in(settings)))):
         raise edited_code_error(run.path, edited, "--accept-code (in Python, accept_code=True)")
+    require_current_imports(settings)

@@ -1,6 +1,7 @@
 """A network behind its own preprocessing: what `predict` and `export` ask of a task."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -40,8 +41,17 @@ class Predictor(nn.Module, ABC):
         """The outputs for a batch of the network's own inputs, in [0, 1]. It may use only operations that ONNX has."""
 
     def inputs(self, images: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.uint8]]:
-        """For each camera image in time order, one input of the network: (h, w, 3), or (T, h, w, 3) with windows."""
-        return map(self.fitted, images)
+        """For each camera image in time order, one input of the network: (h, w, 3), or (T, h, w, 3) with windows.
+
+        A window counts frames, and repeats the first image where it would reach back past it, as in training.
+        """
+        preprocessing = self.card.preprocessing
+        step = preprocessing.get("frame_step", 1)
+        span = (preprocessing.get("frames", 1) - 1) * step + 1
+        recent: deque[NDArray[np.uint8]] = deque(maxlen=span)
+        for image in map(self.fitted, images):
+            recent.extend([image] * (1 if recent else span))
+            yield np.stack(list(recent)[::step]) if "frames" in preprocessing else image
 
     def footage(self, source: Path, skip_damaged: bool) -> Footage:
         """The frames that `roadsweep predict` is to go through."""

@@ -1,5 +1,7 @@
 """A sweep's folder and its `sweep.json`, which says what was tried and where each run is."""
 
+import hashlib
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -99,6 +101,15 @@ class SweepFolder:
     def journal_file(self) -> Path:
         """A search's finished trials as an Optuna journal."""
         return self.path / "journal.log"
+
+    @property
+    def starts_folder(self) -> Path:
+        """Copies of the weights that its trials start from."""
+        return self.path / ".init_from"
+
+    def start_of(self, init_from: str) -> RunFolder:
+        """The copy for one value of `init_from`, which the first trial to need it makes."""
+        return RunFolder(self.starts_folder / hashlib.sha256(os.fsencode(init_from)).hexdigest()[:12])
 
     def exists(self) -> bool:
         """Whether a sweep has started here."""

@@ -68,6 +68,9 @@ def locate(target: str) -> Any:
             raise ConfigError(
                 f"{target} is not defined here. Move it to a module, which any process can import."
             ) from None
+        if target.startswith("lightning.pytorch."):
+            renamed = target.replace("lightning.pytorch.", "pytorch_lightning.", 1)
+            raise ConfigError(f"roadsweep uses the package pytorch_lightning. For {target}, give {renamed}.") from None
         reason = str(error.__cause__ or error).splitlines()[0]
         raise ConfigError(f"Cannot import {target}: {reason}. Work in the folder that holds its module.") from None
 
@@ -111,9 +114,9 @@ def require_trusted(setting: Any, source: Path, accept_code: bool = False) -> No
         trust(setting)
     elif unknown := [target for target in targets_in(setting) if not is_trusted(target)]:
         raise FolderError(
-            f"{source} names {', '.join(dict.fromkeys(unknown))}, which roadsweep does not ship and you have not "
-            "trained with here. If that code is yours, work in the folder that holds its module. To run it although "
-            "the run came from elsewhere, read it first, and add --accept-code (in Python, accept_code=True)."
+            f"{source} names {', '.join(dict.fromkeys(unknown))}, which roadsweep does not ship. Work in the folder "
+            "that holds its module. For a run from roadsweep 0.1 or from another machine, also add --accept-code "
+            "(in Python, accept_code=True), which is needed once. If the code is not your own, read it first."
         )
 
 

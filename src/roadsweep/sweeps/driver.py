@@ -27,9 +27,9 @@ from roadsweep.runs.targets import build, build_task, targets_in
 from roadsweep.sweeps.jobs import Check
 from roadsweep.sweeps.launching import JobLost, Launcher, stopping_gracefully
 from roadsweep.sweeps.progress import Progress, write_trials
-from roadsweep.sweeps.request import Request, as_override
+from roadsweep.sweeps.request import Request, as_override, shown
 from roadsweep.training.command import STORED_CONFIGS
-from roadsweep.training.composition import Loader, Snapshot, hydra_values_of
+from roadsweep.training.composition import Loader, Snapshot, explained, hydra_values_of
 from roadsweep.training.config import is_maximized, resolve
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,12 @@ class Driver:
 
     def compose(self, params: Mapping[str, Any], extra: Sequence[str] = ()) -> DictConfig:
         """A trial's config as Hydra has it, with nothing interpolated yet."""
-        return self.snapshot.load_sweep_config(self.master, [*self.request.overrides(params), *extra])
+        try:
+            return self.snapshot.load_sweep_config(self.master, [*self.request.overrides(params), *extra])
+        except HydraException as error:
+            if not (choices := {key: value for key, value in params.items() if self.snapshot.chooses_group(key)}):
+                raise
+            raise ConfigError(f"With {shown(choices)}: {explained(error)}") from error
 
     def config_of(self, params: Mapping[str, Any], extra: Sequence[str] = ()) -> Config:
         """A trial's checked config."""
@@ -180,6 +185,8 @@ class Driver:
     def _reopen_runs(self, sweep: Sweep) -> None:
         """Give failed and damaged runs another try, and note an edit of the code that the user has accepted."""
         known = list(self._found.known_failures) if self._found else []
+        if not self.stored:
+            shutil.rmtree(self.folder.starts_folder, ignore_errors=True)
         planned = {run for trial in sweep.trials for run in self.folder.runs_of(trial)}
         for run in self._begun:
             result = run.read()

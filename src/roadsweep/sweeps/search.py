@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from hydra.types import HydraContext
@@ -17,6 +18,7 @@ from roadsweep.sweeps.gp.journal import Journal
 from roadsweep.sweeps.gp.space import Point
 from roadsweep.sweeps.gp.study import Observation, suggest
 from roadsweep.sweeps.progress import Progress
+from roadsweep.sweeps.request import as_override
 from roadsweep.sweeps.search_settings import SearchSettings, space_changes, space_of
 from roadsweep.sweeps.summary import close
 from roadsweep.training.console import log_levels
@@ -50,6 +52,7 @@ class Search:
 
         self._timed = "model/latency_ms" in [*settings.objectives, *settings.limits]
         points = self._space.extremes()
+        self._monitor_a_logged_objective(points[0])
         configs = [driver.config_of(point, self._extra()) for point in points]
         for point, config in zip(points, configs, strict=True):
             driver.expect(point, config)
@@ -68,7 +71,7 @@ class Search:
         self._sweep = Sweep(
             name=driver.name(configs[0], "gp"),
             kind="gp",
-            overrides=request.shared,
+            overrides=driver.request.shared,
             seeds=seeds,
             objectives=objectives,
             limits=settings.limits,
@@ -107,6 +110,16 @@ class Search:
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
             self._train(progress)
             close(self._driver, sweep, progress.results())
+
+    def _monitor_a_logged_objective(self, point: Point) -> None:
+        """A logged metric that chooses the winner also chooses checkpoints and prunes, unless a `monitor` is given."""
+        driver, objectives = self._driver, self._settings.objectives
+        if not objectives or driver.compose(point).get("monitor"):
+            return
+        config = driver.config_of(point)
+        if objectives[0] in (*config["minimize"], *config["maximize"]):
+            shared = [*driver.request.shared, f"monitor={as_override(objectives[0])}"]
+            driver.request = replace(driver.request, shared=shared)
 
     def _withdraw_misled_trials(self, study: Study) -> None:
         """Where a study ended in a row of failures, each misled the next suggestion. Only the first is tried again.

@@ -67,8 +67,8 @@ class SearchSettings:
             _reject("study_seeds", self.study_seeds, "a list of whole numbers from 0")
         if self.pruner not in (None, *PERCENTILES):
             _reject("pruner", self.pruner, f"{', '.join(PERCENTILES)} or none")
-        if any(type(bound) not in (int, float) or not 0 < bound < float("inf") for bound in self.limits.values()):
-            _reject("limits", self.limits, "a mapping from metrics to bounds above 0")
+        if any(type(bound) not in (int, float) or not math.isfinite(bound) for bound in self.limits.values()):
+            _reject("limits", self.limits, "a mapping from metrics to numbers")
 
         if len(self.objectives) > 1:
             if len(self.acquisition) > 1:

@@ -81,6 +81,8 @@ def _write_best(driver: Driver, sweep: Sweep, winner: Trial) -> None:
     for key in ("model_name", "experiment_name", *path_settings(config)):
         if key in resolved:
             OmegaConf.update(best, key, escaped(resolved[key]))
+    if config["init_from"] and (start := driver.folder.start_of(config["init_from"])).path.is_dir():
+        best.init_from = escaped(str(start.path))  # the source may have other weights by now
 
     untouched = driver.snapshot.load_configuration(driver.master.hydra.job.config_name, [], RunMode.MULTIRUN)
     hydra = _unresolved(untouched.hydra)

@@ -79,6 +79,7 @@ def _train(job: Job, allow_silence: Callable[[float | None], None]) -> RunResult
         group=sweep.name,
         params=trial.params,
         should_prune=_pruning_rule(folder, sweep, trial) if prunable else None,
+        sweep=folder,
         required_metrics=[name for name in (*sweep.objectives, *sweep.limits) if not name.startswith("model/")],
         code=code,
         may_retry=job.may_retry,

@@ -90,8 +90,14 @@ class Budget(Callback):
         self.max_steps, self.max_seconds = limits.steps or math.inf, limits.seconds or math.inf
         self.seconds = 0.0  # spent so far, over all restarts
         self.progress = 0.0
+        self.lr = math.nan  # of the latest step; a scheduler has already moved on when that is validated
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.lr_scheduler_configs and not isinstance(self.schedule, Constant):
+            raise ConfigError(
+                "The module's configure_optimizers gives a scheduler, and `schedule` sets the learning rate too. "
+                "Add schedule=constant, or leave the scheduler out."
+            )
         if trainer.max_epochs is not None and trainer.max_epochs > 0:
             self.max_steps = min(self.max_steps, trainer.estimated_stepping_batches)
         self._origin = time.monotonic() - self.seconds
@@ -100,8 +106,11 @@ class Budget(Callback):
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, batch_idx: int) -> None:
         # Each batch's dropout and augmentation follow from its place in the run, so there is no state to restore.
         self._reseed(hash((self.seed, trainer.global_rank, trainer.current_epoch, batch_idx)) % 2**63)
-        for group in trainer.optimizers[0].param_groups:
-            group["lr"] = group.setdefault("initial_lr", group["lr"]) * self.schedule(self.progress)
+        groups = trainer.optimizers[0].param_groups
+        if not isinstance(self.schedule, Constant):  # which leaves the rate to a scheduler or a callback
+            for group in groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * self.schedule(self.progress)
+        self.lr = float(groups[0]["lr"])
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         self.seconds = time.monotonic() - self._origin
@@ -112,10 +121,11 @@ class Budget(Callback):
             trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
 
     def state_dict(self) -> dict[str, Any]:
-        return {"seconds": self.seconds, "progress": self.progress}
+        return {"seconds": self.seconds, "progress": self.progress, "lr": self.lr}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seconds, self.progress = state_dict["seconds"], state_dict["progress"]
+        self.lr = state_dict.get("lr", math.nan)
 
 
 class Watchdog(Callback):

@@ -3,6 +3,9 @@
 import io
 import logging
 import pickle
+import re
+import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from inspect import signature
 from pathlib import Path
@@ -43,9 +46,17 @@ class Card:
 
 
 def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
-    """Store Lightning's checkpoint, atomically."""
+    """Store Lightning's checkpoint, atomically, unless it holds something that `read_checkpoint` would refuse."""
     # Through memory, because torch.save reports a full disk as a RuntimeError like any other.
     torch.save(checkpoint, buffer := io.BytesIO())
+    buffer.seek(0)
+    try:
+        torch.load(buffer, map_location="meta", weights_only=True)  # which reads no tensor's values
+    except pickle.UnpicklingError as error:
+        raise ConfigError(
+            f"The state of your module, callback or scheduler holds {_refused(error)}, which a checkpoint could not be "
+            "read back with safely. Keep to tensors and Python's own numbers, text, lists and dicts: float(x), for one."
+        ) from error
     with atomic(path) as scratch:
         scratch.write_bytes(buffer.getbuffer())
 
@@ -59,10 +70,27 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         checkpoint = torch.load(content, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError, OSError) as error:
+        if isinstance(error, pickle.UnpicklingError) and _is_intact(content):
+            raise FolderError(
+                f"{path} is intact, but holds {_refused(error)}. Only checkpoints of tensors and plain values are "
+                "opened, since others can run code."
+            ) from error
         raise DamagedCheckpointError(f"{path} is damaged, or is not a checkpoint. Restore it from a copy.") from error
     if not isinstance(checkpoint, dict) or checkpoint.get(CARD_KEY, {}).get("format") not in READABLE_FORMATS:
         raise FolderError(f"{path} is not a roadsweep checkpoint of a format up to {FORMAT}. If it is newer, upgrade.")
     return checkpoint | {CARD_KEY: migrated_card(checkpoint[CARD_KEY])}
+
+
+def _refused(error: pickle.UnpicklingError) -> str:
+    named = re.search(r"GLOBAL (\S+)", str(error))
+    return f"a {named[1]}" if named else "an object"
+
+
+def _is_intact(content: io.BytesIO) -> bool:
+    """By the checksums of the zip archive that a checkpoint is."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(content) as archive:
+        return archive.testzip() is None
+    return False
 
 
 def chosen_checkpoint(path: Path) -> Path:

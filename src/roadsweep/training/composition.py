@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -21,11 +21,12 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from roadsweep.errors import ConfigError, UserError
+from roadsweep.migration import migrated_config
 from roadsweep.runs.files import write_text
 from roadsweep.runs.settings import Config, flattened
 from roadsweep.runs.targets import shipped_configs
@@ -72,6 +73,26 @@ class Snapshot(Loader):
         """The command's config, with its `hydra` section."""
         return self.load_configuration(self.command.config_name, list(self.command.overrides), run_mode)
 
+    def load_configuration(
+        self, config_name: str | None, overrides: list[str], run_mode: RunMode, *args: Any, **kwargs: Any
+    ) -> DictConfig:
+        """Hydra composes a sweep from each swept group's default, which may lack a key that the swept choices have.
+
+        Such a key is let through here, and each trial's own config is checked for it.
+        """
+        try:
+            return super().load_configuration(config_name, overrides, run_mode, *args, **kwargs)
+        except HydraException as error:
+            unknown = re.match(r"Could not override '((?!hydra\.)[^']+\.[^']+)'", str(error))
+            typed = {f"++{line}": line for line in overrides if unknown and line.startswith(f"{unknown[1]}=")}
+            if run_mode != RunMode.MULTIRUN or not typed:
+                raise
+        forced = [f"++{line}" if line in typed.values() else line for line in overrides]
+        cfg = self.load_configuration(config_name, forced, run_mode, *args, **kwargs)
+        lines = cast(list[str], OmegaConf.to_container(cfg.hydra.overrides.task))
+        cfg.hydra.overrides.task = [typed.get(line, line) for line in lines]
+        return cfg
+
     def asks_for_sweep(self) -> bool:
         """Whether `hydra.mode` makes the command a sweep, though it has no `-m`."""
         if self._mode is None:
@@ -87,7 +108,7 @@ class Snapshot(Loader):
 
     def store(self, folder: Path, overrides: Iterable[str]) -> None:
         """Copy the files that these overrides use into the folder of the work. Other files may be private."""
-        choices = tuple(override for override in overrides if self._chooses_group(override))
+        choices = tuple(override for override in overrides if self.chooses_group(override))
         if choices in self._stored:
             return
         with _hydra_lock, warnings.catch_warnings():
@@ -99,14 +120,15 @@ class Snapshot(Loader):
                 write_text(folder / STORED_CONFIGS / name, (self.folder / name).read_text(encoding="utf-8"))
         self._stored.add(choices)
 
-    def _chooses_group(self, override: str) -> bool:
+    def chooses_group(self, override: str) -> bool:
+        """Whether an override, or its key, picks a YAML file."""
         return self.repository.group_exists(override_key(override).lstrip("~").partition("@")[0])
 
 
 @contextmanager
 def snapshot_of(command: Command) -> Iterator[Snapshot]:
     """The command's configs for the block. A user's file takes the place of a shipped one of its name."""
-    with tempfile.TemporaryDirectory(prefix="roadsweep-") as scratch, _explaining_mistakes():
+    with tempfile.TemporaryDirectory(prefix="roadsweep-") as scratch, _explaining_mistakes(command):
         for source in (shipped_configs(), command.config_dir, command.config_path, command.stored_configs):
             if source is None or (command.stored_configs and not source.is_dir()):
                 continue
@@ -118,15 +140,24 @@ def snapshot_of(command: Command) -> Iterator[Snapshot]:
                     log.info("Using %s in place of roadsweep's own %s.", source / name, name)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source / name, copy)
-        _add_runtime(Path(scratch, f"{command.config_name.removesuffix('.yaml')}.yaml"))
+        _complete(Path(scratch, f"{command.config_name.removesuffix('.yaml')}.yaml"))
         yield Snapshot(Path(scratch), command)
 
 
-def _add_runtime(primary: Path) -> None:
-    """A run's `config.yaml` has no Hydra settings, and Hydra's own would write into a folder before it is checked."""
-    if primary.is_file() and not {"defaults", "hydra"} & set(yaml_contents(primary)):
+def _complete(primary: Path) -> None:
+    """Give a stored config the settings that its format lacked, so that the command line can set them."""
+    if not primary.is_file():
+        return
+    stored = yaml_contents(primary)
+    if "defaults" in stored:
+        return
+    added = {key: value for key, value in migrated_config(stored).items() if key not in stored}
+    # A run's `config.yaml` has no Hydra settings, and Hydra's own would write into a folder before it is checked.
+    if "hydra" not in stored:
+        added["defaults"] = ["runtime", "_self_"]
+    if added:
         with primary.open("a", encoding="utf-8") as file:
-            file.write("\ndefaults: [runtime, _self_]\n")
+            file.write(f"\n{OmegaConf.to_yaml(added)}")
 
 
 def _yaml_files(root: Path) -> Iterator[Path]:
@@ -160,7 +191,7 @@ def composed(overrides: Sequence[str], config_dir: Path | None = None) -> Config
 
 
 @contextmanager
-def _explaining_mistakes() -> Iterator[None]:
+def _explaining_mistakes(command: Command) -> Iterator[None]:
     try:
         yield
     except HydraException as error:
@@ -169,6 +200,14 @@ def _explaining_mistakes() -> Iterator[None]:
         raise ConfigError(explained(error)) from error
     except (OmegaConfBaseException, YAMLError) as error:
         raise ConfigError(re.sub(r'"[^"]*/roadsweep-\w+/', '"', str(error))) from error  # not the copy's path
+    except ValueError as error:
+        if not str(error).startswith("Config group override must be"):
+            raise
+        nulls = [override for override in command.overrides if re.fullmatch(r"[^.]*=(.*,)?null(,.*)?", override)]
+        raise ConfigError(
+            f"{' '.join(nulls) or 'A setting'}: a config group takes the name of one of its files. For no logger, "
+            "give logger=csv, and for no callbacks, callbacks=none. --help lists the choices."
+        ) from error
 
 
 def explained(error: HydraException) -> str:
@@ -188,7 +227,7 @@ def explained(error: HydraException) -> str:
 def _unknown_key(key: str) -> str:
     known, advice = _shipped_keys(), "See the settings with --cfg job."
     if key in known:
-        return f"'{key}' is not a setting of this model, data or sweeper. {advice}"
+        return f"'{key}' is not a setting of this model, data, optimizer or sweeper. {advice}"
     if key.startswith(("trainer.", "callbacks.", "optimizer.")):
         advice = f"Other settings are added with a plus: +{key}=..."
     guesses = [f"Did you mean '{name}'?" for name in difflib.get_close_matches(key, known, n=1, cutoff=0.75)]

@@ -14,6 +14,8 @@ from roadsweep.runs.targets import build_task
 from roadsweep.runs.wandb_run import check_logger
 from roadsweep.task import MetricName, Task, is_amount, is_count, require
 
+_TURNED_OFF = {"logger": "logger=csv", "callbacks": "callbacks=none", "augment": "augment=none"}
+
 
 @dataclass
 class _CheckpointSchema:
@@ -136,7 +138,8 @@ def _check_types(config: Config) -> None:
         reason = str(error).partition("\n")[0]
         raise ConfigError(f"{getattr(error, 'full_key', None) or 'A setting'} has the wrong type: {reason}.") from None
     if missing := sorted(OmegaConf.missing_keys(typed)):
-        raise ConfigError(f"Add a value for: {', '.join(missing)}.")
+        hints = [f" For none, give {_TURNED_OFF[key]}." for key in missing if key in _TURNED_OFF]
+        raise ConfigError(f"Add a value for: {', '.join(missing)}.{''.join(hints)}")
     for key in ("test", "retrain", "accept_code", "measure_latency"):
         config[key] = typed[key]  # type: ignore[index]  # as the schema read it: test=no is false
 

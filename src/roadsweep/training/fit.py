@@ -3,7 +3,6 @@
 import logging
 import math
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -52,6 +51,7 @@ class Training:
         self.task, self.data, self.folder, self.result, self.trial = task, data, folder, result, trial
         self.config = config = result.config
         self.resuming = preflight.can_continue(folder, data.identity())
+        preflight.check_module(task)
         preflight.check_network(config, task, data.preprocessing())
 
         seed_everything(config["seed"], verbose=False)
@@ -114,7 +114,8 @@ class Training:
         config = self.config
         network = build(config, "model")
         if config["init_from"] and not self.resuming:
-            self.result.warnings += preflight.start_from(Path(config["init_from"]), network, self.result)
+            sweep = self.trial.sweep if self.trial else None
+            self.result.warnings += preflight.start_from(config["init_from"], network, self.result, sweep)
             if hardware.is_rank_zero():
                 self.folder.write(self.result)  # a continued run no longer looks at the source
         module = self.task.module_class()(

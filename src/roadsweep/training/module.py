@@ -20,7 +20,7 @@ _WARM_UP_PASSES = 2  # compiling and choosing cuDNN's algorithms cannot be captu
 class TaskModule(LightningModule):
     """Trains the network that it is handed. A subclass names its `target` and says how a batch becomes loss terms.
 
-    Lightning's hooks and `self.log` work as usual. The task's own metrics come from its scorer, not from here.
+    Lightning's hooks and `self.log` work as usual while it fits. The task's metrics and the test are its scorer's.
     """
 
     target: str  # the batch's tensor that augmentation changes along with the frames

@@ -3,17 +3,20 @@
 import inspect
 import json
 import logging
+import secrets
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import Trainer
+from pytorch_lightning import LightningModule, Trainer
 
 from roadsweep.errors import ConfigError, DataError, ShapeError
+from roadsweep.runs.files import atomic
 from roadsweep.runs.run import RunFolder, RunResult, data_changes, other_work_error
 from roadsweep.runs.settings import Config
+from roadsweep.runs.sweep import SweepFolder
 from roadsweep.runs.targets import build, build_task, factory
 from roadsweep.task import Task
 from roadsweep.training.budget import Limits
@@ -54,6 +57,8 @@ def check_trials(trials: Iterable[tuple[Config, Mapping[str, Any]]]) -> None:
         if is_new("trainer", config["trainer"]):
             Limits.of(config["trainer"])
             _check_arguments(Trainer, config["trainer"], "trainer")
+        if is_new("task", config["task"]):
+            check_module(build_task(config["task"]))
         if is_new("model", sorted(config["model"]), config["model"].get("_target_")):
             _check_arguments(inspect.unwrap(factory(config, "model")), {}, "model")
             check_network(config, build_task(config["task"]), preprocessing)
@@ -64,6 +69,15 @@ def _check_arguments(target: Any, arguments: dict[str, Any], key: str) -> None:
         inspect.signature(target).bind(**arguments)
     except (TypeError, ValueError) as error:
         raise ConfigError(f"Cannot use the {key} settings: {error}") from error
+
+
+def check_module(task: Task) -> None:
+    """Refuse a module whose `test_step` would never be called."""
+    if (module := task.module_class()).test_step is not LightningModule.test_step:
+        raise ConfigError(
+            f"{module.__name__}.test_step would never run: the task's scorer scores the test split. "
+            "Remove it, and give a test metric to the scorer, as docs/tasks.md shows."
+        )
 
 
 def check_network(config: Config, task: Task, preprocessing: Mapping[str, Any]) -> None:
@@ -98,9 +112,9 @@ def can_continue(folder: RunFolder, identity: dict[str, str]) -> bool:
     return True
 
 
-def start_from(source: Path, network: torch.nn.Module, result: RunResult) -> list[str]:
+def start_from(source: str, network: torch.nn.Module, result: RunResult, sweep: SweepFolder | None) -> list[str]:
     """Give a new run's network the weights of another run, and return what its scores' readers must know."""
-    path = chosen_checkpoint(source)
+    path = _frozen(source, sweep) if sweep else chosen_checkpoint(Path(source))
     checkpoint = read_checkpoint(path)
     try:
         load_weights(network, checkpoint, path)
@@ -112,10 +126,30 @@ def start_from(source: Path, network: torch.nn.Module, result: RunResult) -> lis
         return []
     if earlier.config["retrain"] and not result.config["retrain"]:
         raise DataError(
-            f"{path} was trained on this data's validation split, so validation could not judge a run that starts "
+            f"{source} was trained on this data's validation split, so validation could not judge a run that starts "
             "from it. Give init_from a run that was not retrained."
         )
     same_splits = earlier.comparability == result.comparability and earlier.samples["test"] == result.samples["test"]
     if same_splits and (earlier.config["retrain"] or earlier.samples["val"] == result.samples["val"]):
         return []
     return ["The first weights come from this data split another way, so they may have seen the scored samples."]
+
+
+def _frozen(source: str, sweep: SweepFolder) -> Path:
+    """The sweep's own copy of the weights, since their run may train on, and their sweep may find another winner."""
+    frozen = sweep.start_of(source)
+    if not frozen.path.is_dir():
+        path = chosen_checkpoint(Path(source))
+        read_checkpoint(path)  # what cannot be used is refused under its own name, and is not kept
+        draft = RunFolder(frozen.path.with_name(f".partial-{secrets.token_hex(4)}"))
+        with atomic(draft.best_checkpoint) as scratch:
+            shutil.copyfile(path, scratch)
+        if run := run_of(path):
+            draft.write(run.read())
+        try:
+            draft.path.rename(frozen.path)
+        except OSError:
+            shutil.rmtree(draft.path)
+            if not frozen.path.is_dir():  # else a trial beside this one came first
+                raise
+    return frozen.best_checkpoint

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
 from torch import Tensor
 
 from roadsweep.data.batches import Batch
@@ -121,7 +121,7 @@ class Recorder(Checkpoint):
             "step": trainer.global_step,
             "seconds": self.budget.seconds,
             "progress": min(self.budget.progress, 1),
-            "lr": trainer.optimizers[0].param_groups[0]["lr"],
+            "lr": self.budget.lr,
             **self._mean_terms(trainer),
             **scores,
         }
@@ -134,7 +134,9 @@ class Recorder(Checkpoint):
         self.ending = trainer.strategy.broadcast(self._verdict())
         is_kept = trainer.strategy.broadcast(self.goal.keep_final or self.best_index == len(self.rows) - 1)
         if is_kept and self.ending != "diverged":
-            trainer.save_checkpoint(self.folder.best_checkpoint, weights_only=True)
+            # Averaged weights are the ones validated, but Lightning stores them only in a whole checkpoint.
+            averaged = any(isinstance(each, WeightAveraging) for each in trainer.callbacks)  # type: ignore[attr-defined]
+            trainer.save_checkpoint(self.folder.best_checkpoint, weights_only=not averaged)
         trainer.should_stop |= self.ending is not None
 
     def _take_logged_values(self, trainer: Trainer) -> None:

@@ -3,6 +3,9 @@
 import signal
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -25,7 +28,9 @@ class CheckpointFiles(CheckpointIO):
         self.card = card
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        write_checkpoint({**checkpoint, CARD_KEY: asdict(self.card)}, Path(path))
+        # `save_hyperparameters` would pickle the whole network. The card says how to build it again.
+        kept = {key: value for key, value in checkpoint.items() if key != LightningModule.CHECKPOINT_HYPER_PARAMS_KEY}
+        write_checkpoint({**kept, CARD_KEY: asdict(self.card)}, Path(path))
 
     def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: Any = None) -> dict[str, Any]:
         return read_checkpoint(Path(path))
@@ -67,10 +72,27 @@ class SaveLast(Checkpoint):
             self._save(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        self._save(trainer)
+        with _plateau_schedulers_stepped(trainer):
+            self._save(trainer)
 
     def _save(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.path)
         self._saved_at = time.monotonic()
         if trainer.strategy.reduce_boolean_decision(self._signalled, all=False):
             raise Stopped
+
+
+@contextmanager
+def _plateau_schedulers_stepped(trainer: Trainer) -> Iterator[None]:
+    """Lightning steps these only after an epoch's checkpoint, so a resumed run would miss that step."""
+    schedulers = [config.scheduler for config in trainer.lr_scheduler_configs if config.reduce_on_plateau]
+    states = [deepcopy(scheduler.state_dict()) for scheduler in schedulers]
+    rates = [(group, group["lr"]) for scheduler in schedulers for group in scheduler.optimizer.param_groups]
+    trainer.fit_loop.epoch_loop.update_lr_schedulers("epoch", update_plateau_schedulers=True)
+    yield
+    if trainer.fit_loop.restarting:  # it also leaves out the step of an epoch that it has resumed
+        return
+    for scheduler, state in zip(schedulers, states, strict=True):
+        scheduler.load_state_dict(state)
+    for group, rate in rates:
+        group["lr"] = rate

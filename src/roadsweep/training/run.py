@@ -19,10 +19,11 @@ from omegaconf import OmegaConf
 
 from roadsweep.data.samples import Data
 from roadsweep.errors import DataError, ShapeError, UserError
-from roadsweep.runs.code import code_hashes, edited_code_error, edited_modules
+from roadsweep.runs.code import code_hashes, edited_code_error, edited_modules, require_current_imports
 from roadsweep.runs.files import atomic, locked, write_text
 from roadsweep.runs.run import RunFolder, RunResult, changes_since, other_work_error
 from roadsweep.runs.settings import Config, escaped
+from roadsweep.runs.sweep import SweepFolder
 from roadsweep.runs.targets import build, build_task, trust
 from roadsweep.task import Task
 from roadsweep.training.config import maximized_among
@@ -42,6 +43,7 @@ class TrialContext:
     params: dict[str, Any]  # by override key
     # Asked after each validation, with its index from 0 and the best monitored value so far.
     should_prune: Callable[[int, float], bool] | None = None
+    sweep: SweepFolder | None = None  # which keeps the weights that its trials start from
     required_metrics: Sequence[str] = ()  # that the sweep ranks or limits by
     code: dict[str, str] | None = None  # the hashes of the code that this process imported, whatever is on disk now
     may_retry: bool = False  # a fault of the machine is raised as a `Setback`, instead of failing the run
@@ -79,6 +81,8 @@ def train(
             if stored.finished and not worth_retrying:  # a sweep decides that for its own runs
                 return stored
             result.wandb_id, result.warnings = stored.wandb_id, stored.warnings
+        if trial is None and not config["accept_code"]:  # a sweep's worker knows the hashes of what it imported
+            require_current_imports(config)
         if on_claim:
             on_claim(folder.path)
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import ProgressBar
+from pytorch_lightning.callbacks import ProgressBar, StochasticWeightAveraging
 from pytorch_lightning.plugins import CheckpointIO
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -44,6 +44,11 @@ def user_callbacks(config: Config) -> list[Callback]:
             continue
         if not isinstance(settings, dict) or not isinstance(callback := build({key: settings}, key), Callback):
             raise ConfigError(f"{key} must have a _target_ that names a pytorch_lightning.Callback.")
+        if isinstance(callback, StochasticWeightAveraging):
+            raise ConfigError(
+                f"{key}: StochasticWeightAveraging gives its weights only after the last validation, so they could not "
+                "be chosen or kept. Use pytorch_lightning.callbacks.WeightAveraging or EMAWeightAveraging."
+            )
         callbacks.append(callback)
     return callbacks
 

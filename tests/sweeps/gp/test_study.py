@@ -132,3 +132,11 @@ def test_two_objectives_spread_along_the_front():
     on_front = [each.point["x"] for each in history[5:] if abs(each.point["y"] - 0.5) < 0.2]
     assert len(on_front) >= 5
     assert max(on_front) - min(on_front) > 0.4
+
+
+def test_a_limit_may_be_zero_and_its_metric_negative():
+    def measure(x, y):
+        return {"error": 1 - x + (y - 0.5) ** 2, "drift": x - 0.5}
+
+    history = search(SQUARE, measure, 10, limits={"drift": 0})
+    assert min(each.metrics["error"] for each in history if each.metrics["drift"] <= 0) < 0.56

@@ -101,10 +101,12 @@ def _as_trials(
     told[~running] = np.apply_along_axis(clip_outliers, 0, values[~running])
     told[running] = told[~running].mean(axis=0)
 
-    # Sizes and times are products of the parameters, so their logarithms are nearly linear.
-    ratios = np.array([[observation.measured(name) / limits[name] for name in limits] for observation in history])
-    signs = [-1 if name in maximized else 1 for name in limits]
-    excesses = np.nan_to_num(signs * np.log(ratios.clip(min=1e-12)), nan=np.inf)
+    excesses = np.empty((len(history), len(limits)))
+    for column, (name, bound) in enumerate(limits.items()):
+        measured = np.array([observation.measured(name) for observation in history])
+        # Sizes and times are products of the parameters, so their logarithms are nearly linear.
+        excess = measured - bound if bound <= 0 or (measured <= 0).any() else np.log(measured / bound)
+        excesses[:, column] = np.nan_to_num(-excess if name in maximized else excess, nan=np.inf)
     constrained = np.isfinite(excesses).all(axis=1).any()
     distributions = space.distributions
     return [
