@@ -20,7 +20,8 @@ hydra:
 
       Steering
         model=       pilotnet (default), jnet, st_lstm, motion_net, resnet_steering
-        data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv
+        data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv,
+                     labelled_names, video_log
         augment=     none (default), mirror, mirror_light
         loss=        mse (default), l1, huber
         experiment=  steering_paper, steering_best, steering_single_frame;

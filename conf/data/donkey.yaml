@@ -1,4 +1,4 @@
-# DonkeyCar v2 tubs: manifest.json, catalogs and images/. Records that the autopilot steered are left out.
+# DonkeyCar tubs, v2 (manifest.json) or v1 (record_N.json). Records that the autopilot steered are left out.
 defaults: [base_steering, _self_]
 
 name: donkey

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -22,7 +23,47 @@ def test_layouts_are_recognised(tmp_path):
     recordings.write_donkey(tmp_path / "tub", recordings.some_angles())
     assert [recognise(tmp_path / name) for name in ("raw", "pairs", "tub")] == ["kitti", "stereo_folder", "donkey"]
     with pytest.raises(DataError, match="data=NAME"):
-        recognise(tmp_path / "pairs/left")
+        inspect(tmp_path / "pairs/left", tmp_path / "out")
+
+
+def write_unknown(kind, folder, angles):
+    """Recordings that do not describe themselves, right positive."""
+    degrees = np.degrees(angles)
+    if kind in ("frames", "times"):
+        rows = [f"{1464650070285914 + 50_000 * i},{i},{each:.3f}" for i, each in enumerate(degrees)]
+        log = (
+            ["ts_micro,frame_index,wheel", *rows]
+            if kind == "frames"
+            else [row.replace(f",{i},", ";") for i, row in enumerate(rows)]
+        )
+        recordings.write_video(folder / "epoch 01_front.mkv", len(angles))
+        (folder / "epoch 01_steering.csv").write_text("\n".join(log))
+    for i, each in enumerate(degrees):
+        name = {
+            "servo": f"video0{i // 10}_{i:03}_{90 + each:03.0f}.png",
+            "numbers": f"frames/{i:05}.png",
+            "table": f"{i}.jpg",
+        }
+        if kind in name:
+            recordings.write_frame(folder / name[kind], i)
+    if kind in ("numbers", "table"):
+        rows = [f"{i}{'.jpg' * (kind == 'table')},0.4,{each:.3f}" for i, each in enumerate(degrees)]
+        (folder / "log.csv").write_text("\n".join(["Frame,Throttle,Steering Angle", *rows]))
+
+
+@pytest.mark.parametrize("kind", ["frames", "times", "servo", "numbers", "table"])
+def test_unknown_files_get_a_command_that_reads_them(tmp_path, monkeypatch, capsys, kind):
+    monkeypatch.setattr("roadsweep.cli.inspect.write_inspection", lambda *_: None)  # drawing takes a second
+    write_unknown(kind, tmp_path / "my drive", np.radians(np.arange(-10, 30, 2)[np.r_[0:20:2, 19:0:-2]]))
+    place = tmp_path / "my drive" / ("epoch 01_front.mkv" if kind == "frames" else "")
+    with pytest.raises(DataError, match="These are guesses") as refusal:
+        inspect(place, tmp_path / "out")
+    assert kind != "frames" or "3  'wheel': from -10 to 28" in str(refusal.value)
+    _, _, path, *overrides = shlex.split(str(refusal.value).splitlines()[-1])
+    assert path == str(place)
+    inspect(place, tmp_path / "out", *overrides)
+    printed = capsys.readouterr().out
+    assert "20 frames in 1 drive" in printed and "from -0.175 to 0.489 rad" in printed and "none found" in printed
 
 
 def test_a_drive_is_summed_up_with_the_constants_error(tmp_path, capsys):

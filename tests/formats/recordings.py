@@ -9,6 +9,7 @@ import math
 import shutil
 from datetime import datetime, timedelta
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -109,6 +110,22 @@ def write_steering_csv(folder, angles, gaps=()):
         write_frame(folder / "frames" / f"{index}.jpg", index)
         lines.append(f"{milliseconds / 1000},frames/{index}.jpg,{-math.degrees(angle):.6f}")
     return _write_lines(folder / "labels.csv", lines)
+
+
+def write_video(path, frames, rate=20):
+    """`video_frame_index` tells which frame a picture is."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), rate, (80, 32))
+    for index in range(frames):
+        bits = (255 * (index >> np.arange(10) & 1)).astype(np.uint8)
+        writer.write(np.tile(bits.repeat(8)[None, :, None], (32, 1, 3)))
+    writer.release()
+    return path
+
+
+def video_frame_index(image):
+    bits = image.reshape(len(image), 10, -1).mean(axis=(0, 2)) > 127
+    return int(bits @ 2 ** np.arange(10))
 
 
 def copy_frames(drive, folder, rows, size=None, seconds=0.05):

@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
-from tests.formats.recordings import FULL_LOCK, frame_index, some_angles, write_donkey
+from tests.formats.recordings import FULL_LOCK, frame_index, some_angles, write_donkey, write_frame
 
 
 def test_deleted_and_empty_records_are_breaks_not_faults(tmp_path):
@@ -48,12 +50,36 @@ def test_a_damaged_manifest_says_what_it_needs(tmp_path, kept):
         read_drives(tmp_path)
 
 
-@pytest.mark.parametrize("format", [None, "donkey", "udacity"])
-def test_a_version_1_tub_is_named_with_its_converter(tmp_path, format):
-    for name in ("meta.json", "record_1.json"):
-        (tmp_path / name).write_text("{}")
-    with pytest.raises(DataError, match=r"v1 tub.*convert_to_tub_v2\.py"):
-        read_drives(tmp_path, format)
+def write_version_1(folder, angles, clock):
+    for index, angle in enumerate(angles):
+        name, milliseconds = f"{index + 8}_cam-image_array_.jpg", 50 * index + 9000 * (index >= 4)
+        write_frame(folder / name, index)
+        times = {"milliseconds": milliseconds, "timestamp": f"2018-06-09 10:10:{milliseconds / 1000:09.6f}"}
+        record = {"cam/image_array": name, "user/angle": angle / FULL_LOCK, "user/throttle": 0.3, "timestamp": None}
+        record |= {clock: times[clock]} if clock else {}
+        (folder / f"record_{index + 8}.json").write_text(json.dumps(record, indent=index % 2 or None))
+    (folder / "meta.json").write_text('{"inputs": [], "types": []}')
+
+
+@pytest.mark.parametrize("clock", ["milliseconds", "timestamp", None])
+def test_a_version_1_tub_is_read_in_place_with_its_times(tmp_path, clock):
+    write_version_1(tmp_path / "tub", some_angles(6), clock)
+    (drive,) = read_drives(tmp_path)
+    assert (drive.name, drive.format, drive.warnings) == ("tub", "donkey", [])
+    assert [frame_index(path) for path in drive.frames] == [0, 1, 2, 3, 4, 5]
+    np.testing.assert_allclose([drive.angles, drive.throttle], [some_angles(6), [0.3] * 6])
+    assert np.flatnonzero(drive.starts).tolist() == ([0, 4] if clock else [0])
+    assert drive.rate == (pytest.approx(20) if clock else None)
+
+
+def test_a_version_1_tubs_empty_records_are_faults_and_its_excluded_ones_are_not(tmp_path):
+    write_version_1(tmp_path, some_angles(4), "milliseconds")
+    (tmp_path / "record_8.json").write_text("")
+    (tmp_path / "exclude.json").write_text("[10]")
+    (drive,) = read_drives(tmp_path / "meta.json", "donkey", skip_damaged=True)
+    assert [frame_index(path) for path in drive.frames] == [1, 3]
+    assert (drive.starts.all(), drive.times.tolist(), drive.notes["deleted_records"]) == (True, [0, 0.1], 1)
+    assert [fault.path.name for fault in drive.faults] == ["record_8.json"]
 
 
 def test_real_tub(samples):

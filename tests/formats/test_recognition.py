@@ -69,7 +69,7 @@ def test_label_files_that_are_not_read_are_announced(tmp_path):
 
 def test_a_refusal_names_why_nothing_was_found(tmp_path):
     (tmp_path / "log.csv").write_text("frame,steer\n0,0.1\n1,0.2\n")
-    with pytest.raises(DataError, match=r"log\.csv names no image file.*number alone"):
+    with pytest.raises(DataError, match=r"log\.csv names no image file.*data=steering_csv"):
         read_drives(tmp_path)
     recordings.write_udacity(tmp_path / "a/b/c/d", some_angles(3))
     with pytest.raises(DataError, match=r"interpolated\.csv lies deeper"):

@@ -183,3 +183,39 @@ def test_a_quote_left_open_swallows_no_row(read):
         'image,angle,note\n8.jpg,1,"we\n9.jpg,2,\n10.jpg,3,5"\n11.jpg,4,"two\nlines"\n13.jpg,?,', skip_damaged=True
     )
     assert (drive.angles.tolist(), [fault.line for fault in drive.faults]) == ([1, 2, 3, 4], [7])
+
+
+PLAIN = {"image_column": 1, "angle_column": 2, "unit": "radians", "positive": "right"}
+
+
+def test_several_tables_in_a_folder_are_a_drive_each_and_may_share_its_images(tmp_path):
+    for index in range(7):
+        write_frame(tmp_path / "IMG" / f"{index}.jpg", index)
+    (tmp_path / "log_9.csv").write_text("".join(f"/car/IMG/{index}.jpg,0.1\n" for index in range(4)))
+    (tmp_path / "log_10.csv").write_text("".join(f"/car/IMG/{index}.jpg,0.2\n" for index in (4, 5)))
+    first, second = read_drives(tmp_path, "steering_csv", **PLAIN)
+    assert [(drive.name, len(drive)) for drive in (first, second)] == [("log_9.csv", 4), ("log_10.csv", 2)]
+    assert (first.notes["unlabelled_images"], second.warnings) == (1, [])
+
+
+@pytest.mark.parametrize("row", ["{},0.25", "{}.0;0,25", "{:04} 0.25"])
+def test_frames_may_be_named_by_number(tmp_path, row):
+    for index in range(7, 12):
+        write_frame(tmp_path / "frames" / f"cam2_{index:08}.png", index)
+    (tmp_path / "log.csv").write_text("\n".join(["Lap 2, dry", *map(row.format, (7, 8, 9, 11))]))
+    (drive,) = read_drives(tmp_path, "steering_csv", **PLAIN)
+    assert [path.name for path in drive.frames] == [f"cam2_{index:08}.png" for index in (7, 8, 9, 11)]
+    assert (drive.angles.tolist(), drive.starts.tolist()) == ([0.25] * 4, [True, False, False, True])
+
+    write_frame(tmp_path / "frames" / "cam3_9.png", 0)
+    with pytest.raises(DataError, match=r"Frame 9 may be cam2_00000009\.png or cam3_9\.png"):
+        read_drives(tmp_path, "steering_csv", **PLAIN)
+
+
+def test_speed_and_throttle_come_from_their_columns(tmp_path):
+    write_frame(tmp_path / "0.jpg", 0)
+    (tmp_path / "log.csv").write_text("image,angle,v,gas\n0.jpg,0.1,36,-0.5\n")
+    (drive,) = read_drives(tmp_path, "steering_csv", **PLAIN, speed_column="v", speed_unit="km/h", throttle_column=4)
+    assert (drive.speed[0], drive.throttle[0]) == (pytest.approx(10), -0.5)
+    with pytest.raises(ConfigError, match="speed_unit must be one of m/s, km/h, mph"):
+        read_drives(tmp_path, "steering_csv", **PLAIN, speed_column="v")

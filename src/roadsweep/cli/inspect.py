@@ -1,10 +1,14 @@
 """`roadsweep inspect`: what a data set holds, and whether training would take it."""
 
+import re
+import shlex
 from pathlib import Path
 
 from roadsweep.errors import DataError
 from roadsweep.formats.faults import damage_error, list_faults
-from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings, no_recording_error
+from roadsweep.formats.guesses import GUESSED_FORMATS, guess
+from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings, find_unmarked, no_recording_error
+from roadsweep.formats.table import is_table_of_numbers
 from roadsweep.reports.inspection import write_inspection
 from roadsweep.runs.settings import escaped
 from roadsweep.runs.targets import build_task
@@ -19,6 +23,8 @@ def inspect_data(path: Path, overrides: list[str], out: Path, config_dir: Path |
     """Print a summary and write a page into the folder `out`, then raise what training would raise."""
     chosen = [override.removeprefix("data=") for override in overrides if override.startswith("data=")]
     name = chosen[-1] if chosen else recognise(path)
+    if name in GUESSED_FORMATS and not any("data.source." in override for override in overrides):
+        raise _how_to_read(path, name, overrides)
     model = "vgg_aspp" if name in STEREO_FORMATS else "pilotnet"  # a model brings its task
     root = quoted(escaped(str(path)))
     config = composed([f"model={model}", f"data={name}", f"data.root={root}", *overrides], config_dir)
@@ -43,7 +49,27 @@ def recognise(path: Path) -> str:
     """The `data=` name for the recordings at `path`."""
     formats = [recording.format for recording in find_recordings(path)]
     if not formats:
+        if unmarked := next((format for format in GUESSED_FORMATS if find_unmarked(path, format)), None):
+            return unmarked
         raise no_recording_error(path)
     # Any list of images passes for steering_csv, KITTI's pair lists too, and a drive may have left and right folders.
-    found = min(formats, key=lambda format: (format == "steering_csv", format in STEREO_FORMATS))
-    return "donkey" if found == "donkey_v1" else found  # whose reader explains how to convert it
+    if formats == ["steering_csv"] and path.is_file() and is_table_of_numbers(path):
+        videos = find_unmarked(path.parent, "video_log")
+        return "video_log" if any(video.path.parent == path.parent for video in videos) else "steering_csv"
+    return min(formats, key=lambda format: (format == "steering_csv", format in STEREO_FORMATS))
+
+
+def _how_to_read(path: Path, format: str, overrides: list[str]) -> DataError:
+    """The refusal of files that do not describe themselves, with a command to start from."""
+    guessed = guess(path, format)
+    settings = [f"data.source.{key}={_as_override(value)}" for key, value in guessed.settings.items()]
+    others = [override for override in overrides if not override.startswith("data=")]
+    command = shlex.join(["roadsweep", "inspect", str(path), f"data={format}", *settings, *others])
+    return DataError(
+        "\n".join(guessed.findings) + "\nThese are guesses. Check them, above all the unit and the sign, which the "
+        f"page's frames will show. Training takes the same settings, with data.root.\n  {command}"
+    )
+
+
+def _as_override(value: object) -> str:
+    return str(value) if re.fullmatch(r"[-\w.*]+", str(value), re.ASCII) else quoted(escaped(str(value)))

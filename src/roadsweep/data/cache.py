@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,6 +36,7 @@ from roadsweep.data.cache_folder import (
 )
 from roadsweep.errors import DataError
 from roadsweep.formats.images import ImageError, fit_image, read_image, resize_area
+from roadsweep.formats.video import video_frame
 from roadsweep.runs.files import atomic, write_text
 
 __all__ = [
@@ -49,6 +51,7 @@ __all__ = [
     "cached_sketches",
     "clear",
     "content_hash",
+    "decoding_threads",
     "entries",
     "sketch",
     "stamp",
@@ -79,11 +82,11 @@ class Stamp:
 
 
 def stamp(paths: Iterable[Path]) -> Stamp:
-    """Stamp these files, in order, at the cost of one `stat` each."""
+    """Stamp these files, in order, at the cost of one `stat` each. A video's frame has its video's size and times."""
     fingerprint, key, missing = hashlib.sha256(), hashlib.sha256(), []
     for path in paths:
         try:
-            status = path.stat()
+            status = (frame[0] if (frame := video_frame(path)) else path).stat()
             # `cp -p` restores the modification time, but nothing can restore the change time.
             size, times = status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
         except FileNotFoundError:
@@ -114,11 +117,16 @@ def cached_frames(
 
     key = f"frames {stamp.key} {float(crop[0])} {float(crop[1])}"
     label = f"{len(paths):,} frames at {height}×{width}"
-    frames = cached_array(key, (len(paths), height, width, 3), np.uint8, decode, label)
+    frames = cached_array(key, (len(paths), height, width, 3), np.uint8, decode, label, threads=decoding_threads(paths))
     if ready.any():
         _sketches(paths, stamp, lambda row: sketches[row] if ready[row] else sketch(read_image(paths[row])))
         _digests(paths, stamp, lambda row: digests[row] if ready[row] else _digest(paths[row]))
     return frames
+
+
+def decoding_threads(paths: Sequence[Path]) -> int:
+    """How many threads should read these images. A video is decoded in order, and FFmpeg has threads of its own."""
+    return 1 if len(paths) and video_frame(paths[0]) else cpu_count()
 
 
 def sketch(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -146,7 +154,9 @@ def _sketch_layout(paths: Sequence[Path], stamp: Stamp) -> tuple[str, tuple[int,
 
 
 def _sketches(paths: Sequence[Path], stamp: Stamp, fill: Callable[[int], NDArray]) -> NDArray[np.uint8]:
-    return cached_array(*_sketch_layout(paths, stamp), fill, f"{len(paths):,} sketches")[0]
+    return cached_array(
+        *_sketch_layout(paths, stamp), fill, f"{len(paths):,} sketches", threads=decoding_threads(paths)
+    )[0]
 
 
 def _digests(paths: Sequence[Path], stamp: Stamp, fill: Callable[[int], NDArray]) -> NDArray[np.uint8]:
@@ -156,22 +166,37 @@ def _digests(paths: Sequence[Path], stamp: Stamp, fill: Callable[[int], NDArray]
 
 def _digest(path: Path) -> NDArray[np.uint8]:
     try:
-        with path.open("rb") as file:
-            return np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)
+        if frame := video_frame(path):  # by the file and not the pixels, in which decoders differ
+            video, number = frame
+            digest = hashlib.sha256(_video_digest(video, video.stat().st_ctime_ns) + b"%d" % number).digest()
+        else:
+            digest = _file_digest(path)
     except OSError as error:
         raise ImageError(path, f"cannot be read ({error.strerror})") from error
+    return np.frombuffer(digest, np.uint8)
+
+
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+@lru_cache(maxsize=4)
+def _video_digest(path: Path, _changed: int) -> bytes:
+    return _file_digest(path)
 
 
 def cached_array(
-    key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Callable[[int], NDArray], label: str
+    key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Callable[[int], NDArray], label: str, threads: int = 0
 ) -> tuple[NDArray, dict[int, str]]:
     """The read-only array whose row i is `fill(i)`, and the problem with each row that it could not make.
 
     A row for which `fill` raises a DataError is zero, and is tried again at each opening. A damaged entry is built
-    again. The entry is safe from eviction for as long as the array, or a view of it, lives.
+    again. The entry is safe from eviction for as long as the array, or a view of it, lives. `threads` call `fill`;
+    by default there is one for each core.
     """
     path = _array_path(key, shape, dtype)
-    file = _ArrayFile(path.with_suffix(".npy"), shape, np.dtype(dtype), fill, label)
+    file = _ArrayFile(path.with_suffix(".npy"), shape, np.dtype(dtype), fill, label, threads or cpu_count())
     with _locked(path):
         record = entry_record(path)
         if "problems" in record and file.is_whole():
@@ -241,8 +266,15 @@ class _ArrayFile:
     """An entry's .npy file. It gets plain writes, because a full disk under a writable map kills the process."""
 
     def __init__(
-        self, path: Path, shape: tuple[int, ...], dtype: np.dtype, fill: Callable[[int], NDArray], label: str
+        self,
+        path: Path,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        fill: Callable[[int], NDArray],
+        label: str,
+        threads: int,
     ) -> None:
+        self.threads = threads
         self.path, self.shape, self.dtype, self.fill, self.label = path, shape, dtype, fill, label
         header = io.BytesIO()
         np.lib.format.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": False, "shape": shape})
@@ -284,7 +316,7 @@ class _ArrayFile:
         problems = {}
         chunk = max(cpu_count(), min(_CHUNK_ROWS, _CHUNK_BYTES // self.row_bytes))
         with (
-            ThreadPoolExecutor(cpu_count()) as pool,
+            ThreadPoolExecutor(self.threads) as pool,
             tqdm(total=len(rows), desc=self.label, leave=False, disable=None, delay=0.5) as bar,
         ):
             for start in range(0, len(rows), chunk):

@@ -34,6 +34,8 @@ class Drive:
     # These are None unless the recording has them, and NaN for a frame whose row has no such number.
     speed: np.ndarray | None = None  # metres a second
     throttle: np.ndarray | None = None  # from −1 (full brake or reverse) to 1
+    in_order: bool = True  # False for single frames whose order is unknown: each is a start, and none has a time
+    unlabelled: Sequence[Path] = ()  # the other images in its frames' folders
 
     def __len__(self) -> int:
         return len(self.frames)

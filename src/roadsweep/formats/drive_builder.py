@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from array import array
 from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
@@ -13,10 +14,11 @@ from roadsweep.errors import DataError
 from roadsweep.formats.drive import Drive, FramePaths, time_gaps
 from roadsweep.formats.faults import Fault, excerpt, list_faults
 from roadsweep.formats.images import is_image_name
-from roadsweep.formats.label_text import BeyondFullLockError, Line
+from roadsweep.formats.label_text import BeyondFullLockError
 
 HOPELESS_LINES = 1000  # this many unreadable lines before any readable one: it is some other kind of file
 STRAY_SHARE = 0.01  # so many labels beyond full lock are damage, and more are in another unit
+_LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
 
 class Label(NamedTuple):
@@ -42,16 +44,17 @@ class FrameFinder:
         self.root, self._usual_folders = root, usual_folders
         self._matches: dict[str, str] = {}
         self._listings: dict[str, dict[str, str]] = {}
+        self._numbered: dict[str, dict[int, list[str]]] = {}
         self._set_aside: set[str] = set()
 
     def find(self, written: str) -> str:
-        """The image's path from the root. Raises ValueError if it is missing or empty."""
+        """The image's path from the root, given its name or its number. Raises ValueError if it is missing or empty."""
         written_folder, slash, name = written.replace("\\", "/").rpartition("/")
         written_folder += slash
         match = self._matches.get(written_folder)
         for folder in self._candidates(written_folder) if match is None else [match]:
             listing = self._listing(folder)
-            if found := listing.get(name) or listing.get(name.lower()):
+            if found := listing.get(name) or listing.get(name.lower()) or self._by_number(folder, name):
                 self._matches[written_folder] = folder
                 self._check_size(folder + found)
                 return folder + found
@@ -101,6 +104,23 @@ class FrameFinder:
             self._listings[folder] = listing
         return self._listings[folder]
 
+    def _by_number(self, folder: str, written: str) -> str | None:
+        """The image whose name ends in this number, however it is padded."""
+        if not written.isdecimal():
+            return None
+        if folder not in self._numbered:
+            self._numbered[folder] = {}
+            for name in sorted(set(self._listing(folder).values())):
+                if is_image_name(name) and (number := _LAST_NUMBER.search(name)):
+                    self._numbered[folder].setdefault(int(number[1]), []).append(name)
+        first, *others = self._numbered[folder].get(int(written), [""])
+        if others:
+            raise DataError(
+                f"Frame {written} may be {first} or {others[0]}, in {self.root / folder}. "
+                "Give each camera's images a folder, or name the images in the table."
+            )
+        return first
+
     def _check_size(self, name: str) -> None:
         try:
             size = os.stat(name if name.startswith("/") else f"{self.root}/{name}").st_size  # noqa: PTH116 (as above)
@@ -132,8 +152,11 @@ class DriveBuilder:
         self._repeats = 0
         self._beyond_full_lock: list[Fault] = []
 
-    def read(self, path: Path, lines: Iterable[Line], parse: Callable[[str], Label | None]) -> None:
-        """`parse` raises ValueError for a damaged line, and gives None for a sound one that is not wanted."""
+    def read(self, path: Path, lines: Iterable[tuple[int | None, str]], parse: Callable[[str], Label | None]) -> None:
+        """`parse` raises ValueError for a damaged line, and gives None for a sound one that is not wanted.
+
+        A line has no number where it is all of its file, or the file's name.
+        """
         damaged = False
         for line, text in lines:
             try:
@@ -153,7 +176,7 @@ class DriveBuilder:
                         f"None of the first {HOPELESS_LINES:,} rows can be read:\n{list_faults(self.faults, 3)}"
                     ) from error
 
-    def _add(self, label: Label, path: Path, line: int, after_damage: bool) -> None:
+    def _add(self, label: Label, path: Path, line: int | None, after_damage: bool) -> None:
         if not (0 <= (label.number or 0) < 2**62 and abs(label.time or 0) < 2**62):
             raise ValueError("its time or frame number is out of range")
         try:
@@ -200,6 +223,7 @@ class DriveBuilder:
         if not self._images and not self.faults and not self.warnings:
             self.faults.append(Fault(self._labels, None, "it labels no frames"))
         notes |= self._announce(order)
+        unlabelled = self._finder.unlabelled(self._rows) if self._finder else []
         left, right = ([sides[camera] for sides in self._sides] for camera in (0, 1))
         return Drive(
             name=self._labels.parent.name,
@@ -214,6 +238,7 @@ class DriveBuilder:
             warnings=[f"{self._labels}: {warning}" for warning in self.warnings],
             speed=_if_recorded(np.asarray(self._speed)[rows]),
             throttle=_if_recorded(np.asarray(self._throttle)[rows]),
+            unlabelled=self._paths(unlabelled, np.arange(len(unlabelled))),
         )
 
     def _check_unit(self) -> None:
@@ -229,18 +254,14 @@ class DriveBuilder:
 
     def _announce(self, order: np.ndarray) -> dict[str, int]:
         """Warn of the ways in which the drive differs from its files, and return the counts for its notes."""
-        unlabelled = self._finder.unlabelled(self._rows) if self._finder else []
         out_of_order = int((np.diff(order) < 0).sum())
-        if unlabelled:
-            example = excerpt(min(unlabelled)[-60:])
-            self.warnings.append(f"images with no usable label are left out ({len(unlabelled):,}, such as {example}).")
         if self._repeats:
             self.warnings.append(f"rows that repeat an earlier one are left out ({self._repeats:,}).")
         if out_of_order:
             self.warnings.append(
                 f"the rows were sorted by their times or their images' names ({out_of_order:,} were out of order)."
             )
-        counts = {"unlabelled_images": len(unlabelled), "repeated_rows": self._repeats, "reordered_rows": out_of_order}
+        counts = {"repeated_rows": self._repeats, "reordered_rows": out_of_order}
         return {name: count for name, count in counts.items() if count}
 
     def _paths(self, names: list[str], rows: np.ndarray) -> FramePaths:

@@ -1,7 +1,6 @@
 """An image, a folder of images, a recording or a video, as one stream of frames."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -18,10 +17,10 @@ from roadsweep.formats.drive import Drive, frame_intervals
 from roadsweep.formats.faults import list_faults
 from roadsweep.formats.images import IMAGE_SUFFIXES, MAX_PIXELS, ImageError, list_images, read_image
 from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings
+from roadsweep.formats.video import VIDEO_SUFFIXES, open_capture
 
 log = logging.getLogger(__name__)
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".ts")
 _USUAL_RATE = 20.0  # frames a second, for footage with no clock
 _SKIP = "To leave such frames out, add --skip-damaged."
 _FAULTS_SHOWN = 5
@@ -120,9 +119,7 @@ def _decoded(files: Iterable[_File], skip_damaged: bool) -> Iterator[Frame]:
 
 
 def _video(path: Path) -> Footage:
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)  # absolute, so that no name passes for a URL
+    capture = open_capture(path)
     if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
         raise DataError(f"{path} has frames of over {MAX_PIXELS // 10**6} megapixels. Shrink it.")
     if not capture.grab():

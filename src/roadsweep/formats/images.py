@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from roadsweep.errors import DataError
+from roadsweep.formats.video import open_video, video_frame
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm")
 MAX_PIXELS = 40_000_000  # an 8K frame has 33 million
@@ -146,13 +147,25 @@ def image_size(path: Path) -> tuple[int, int]:
 
 
 def read_image(path: Path) -> NDArray[np.uint8]:
-    """(H, W, 3) RGB, turned upright as its EXIF orientation says."""
+    """(H, W, 3) RGB, turned upright as its EXIF orientation says. `path` may name a video's frame."""
+    if frame := video_frame(path):
+        return _read_video_frame(path, *frame)
     with opened_image(path) as image:  # Pillow, because OpenCV fills in a cut-off JPEG instead of refusing it
         if (stored := orientation(image)) != 1:
             image = image.transpose(_TO_UPRIGHT[stored])
         if image.mode == "I;16":  # converting would clip 16-bit grey to white
             return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _read_video_frame(path: Path, video: Path, number: int) -> NDArray[np.uint8]:
+    try:
+        image = open_video(video).frame(number)
+    except OSError as error:
+        raise ImageError(path, f"the video cannot be read ({error.strerror})") from error
+    if image is None:
+        raise ImageError(path, "this frame of the video cannot be decoded")
+    return image
 
 
 def resize_area(image: NDArray, height: int, width: int) -> NDArray:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
 from pathlib import Path
@@ -24,6 +24,7 @@ Line = tuple[int, str]  # its number from 1, and its text
 _COMMENT = "# "  # with no space, it may be a spreadsheet's #N/A
 _OPENS_CELL = re.compile(r'(?:^|[,;|\s])"([^"]*)$')
 _CLOSES_CELL = re.compile(r'([^"]*)"(?:$|[,;|\s])')
+_NUMBER_OR_DATE = re.compile(r"[-+−.]*\d[-+\d.:eETZ ]*")
 _LOCK_TOLERANCE = 1.1  # a badly calibrated joystick overshoots a little
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -84,13 +85,26 @@ def _lines_to_close(text: str, ahead: deque[Line]) -> int:
     return 0
 
 
-def split_heading(path: Path) -> tuple[list[str], Iterator[Line]]:
-    """The titles and header above the first line that names an image, and the lines from there on."""
+def is_row_of_numbers(text: str) -> bool:
+    """Whether two of a line's fields are numbers or dates, as those of a title or a header are not."""
+    fields = re.split(r"[,;|\t]", text) if re.search(r"[,;|\t]", text) else text.split()
+    numbers = sum(bool(_NUMBER_OR_DATE.fullmatch(field.strip(' "'))) for field in fields)
+    return numbers >= 2 and (" " not in text.strip() or 2 * numbers >= len(fields))
+
+
+def first_rows(path: Path, is_row: Callable[[str], object]) -> list[str]:
+    """Those of a file's first lines that `is_row` accepts."""
+    lines = islice(label_lines(path), MAX_HEADING_LINES)
+    return [text for _, text in lines if is_row(text) and not text.startswith(_COMMENT)]
+
+
+def split_heading(path: Path, is_row: Callable[[str], object] = IMAGE_NAME.search) -> tuple[list[str], Iterator[Line]]:
+    """The titles and header above the first row, which by default names an image, and the lines from there on."""
     lines = label_lines(path)
     heading: list[str] = []
     damaged: list[Line] = []
     for number, text in islice(lines, MAX_HEADING_LINES):
-        if IMAGE_NAME.search(text) and not text.startswith(_COMMENT):
+        if is_row(text) and not text.startswith(_COMMENT):
             rows = chain(damaged, [(number, text)], lines)
             # Files that were joined end to end repeat their heading.
             return heading, (row for row in rows if row[1] not in heading and not row[1].startswith(_COMMENT))
@@ -101,7 +115,6 @@ def split_heading(path: Path) -> tuple[list[str], Iterator[Line]]:
     if len(heading) + len(damaged) > 1:
         raise DataError(
             f"{path} names no image file (such as 12.jpg) in its first {MAX_HEADING_LINES} lines. "
-            "Each row must name its image: a frame's number alone is not read. "
             "Save a workbook or UTF-16 text as CSV UTF-8."
         )
     return heading, iter(damaged)

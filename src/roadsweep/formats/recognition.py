@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roadsweep.errors import DataError
-from roadsweep.formats.images import natural_key
+from roadsweep.formats.donkey import VERSION_1_LABELS, VERSION_1_RECORD
+from roadsweep.formats.images import is_image_name, natural_key
 from roadsweep.formats.label_text import IMAGE_NAME, MAX_HEADING_LINES, label_lines
+from roadsweep.formats.table import TABLE_SUFFIXES, is_table_of_numbers
 from roadsweep.formats.udacity_sim import TIMED_NAME
+from roadsweep.formats.video import VIDEO_SUFFIXES
 
 MAX_DEPTH = 3  # folders between the path and a drive's labels
 STEREO_FORMATS = ("kitti", "stereo_folder")
@@ -27,25 +30,54 @@ _STEREO_FOLDERS = {
     ("image_2", "image_3"): "stereo_folder",
     ("left", "right"): "stereo_folder",
 }
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _FILES_LOOKED_AT = 50  # in a folder that is not read, which may have a text file for each frame
-_VERSION_1_RECORD = re.compile(r"record_\d+\.json")
 
 
 class Recording(NamedTuple):
     """One drive, or one set of stereo pairs."""
 
-    format: str  # a `data=` name, or donkey_v1
-    path: Path  # the label file; for stereo pairs and v1 tubs, the folder
+    format: str  # a `data=` name
+    path: Path  # the label file; for video_log the video, and for stereo pairs and labelled_names the folder
 
 
 def find_recordings(path: Path) -> list[Recording]:
     """In natural order. A table in no known layout counts as steering_csv."""
     if path.is_file():
+        if path.name == VERSION_1_LABELS:
+            return [Recording("donkey", path)]
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            return [Recording("video_log", path)]
         return [Recording(_LABEL_FILES.get(path.name.lower()) or _format_by_content(path) or "steering_csv", path)]
     if not path.is_dir():
         raise DataError(f"{path} does not exist. Set data.root to a drive's folder, or to a folder of drives.")
     return list(_search(path, MAX_DEPTH, set()))
+
+
+def find_unmarked(root: Path, format: str) -> list[Recording]:
+    """The recordings under a folder that nothing marks as such, so that they count only if `format` is asked for.
+
+    They are videos beside a table for video_log, tables of numbers for steering_csv, and otherwise folders of images.
+    """
+    found = []
+    for folder, files in _folders(root, MAX_DEPTH, set()):
+        tables = [folder / name for name in files if name.lower().endswith(TABLE_SUFFIXES)]
+        if format == "video_log" and tables:
+            found += [folder / name for name in files if name.lower().endswith(VIDEO_SUFFIXES)]
+        elif format == "steering_csv" and len(tables) <= _FILES_LOOKED_AT:
+            found += filter(is_table_of_numbers, tables)
+        elif format == "labelled_names" and any(map(is_image_name, files)):
+            found.append(folder)
+    return [Recording(format, path) for path in found]
+
+
+def _folders(folder: Path, depth: int, seen: set[Path]) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder once, with the names of all its files in natural order."""
+    if folder.resolve() not in seen:
+        seen.add(folder.resolve())
+        files, folders = _contents(folder, suffixes=("",))
+        yield folder, sorted(files, key=natural_key)
+        for name in sorted(folders, key=natural_key) if depth else ():
+            yield from _folders(folder / name, depth - 1, seen)
 
 
 def unread_label_files(root: Path, read: Collection[Path]) -> list[Path]:
@@ -68,13 +100,13 @@ def no_recording_error(root: Path) -> DataError:
     tables = [path for path in _candidate_files(root, MAX_DEPTH) if path.suffix.lower() in (".csv", ".tsv")]
     if tables:
         return DataError(
-            f"{found} {tables[0]} names no image file (such as 12.jpg). Each row must name its image: a frame's number "
-            "alone is not read. Save a workbook or UTF-16 text as CSV UTF-8."
+            f"{found} {tables[0]} names no image file (such as 12.jpg). For frames by number use data=steering_csv, "
+            "and for a video data=video_log. Save a workbook or UTF-16 text as CSV UTF-8."
         )
     return DataError(
         f"{found} A drive has data.txt (sullychen), interpolated.csv (udacity), driving_log.csv (udacity_sim), "
         "manifest.json (donkey), or a UTF-8 .csv, .tsv or .txt table of image files and angles (steering_csv). "
-        "For a format of your own, give data=NAME."
+        "For labels in the images' names use data=labelled_names, and for a format of your own, give data=NAME."
     )
 
 
@@ -90,7 +122,7 @@ def _candidate_files(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _names_images(path: Path) -> bool:
-    return path.name.lower().endswith(_TABLE_SUFFIXES) and _format_by_content(path) is not None
+    return path.name.lower().endswith(TABLE_SUFFIXES) and _format_by_content(path) is not None
 
 
 def _search(folder: Path, depth: int, seen: set[Path]) -> Iterator[Recording]:
@@ -102,10 +134,10 @@ def _search(folder: Path, depth: int, seen: set[Path]) -> Iterator[Recording]:
     if known := [Recording(format, by_name[name]) for name, format in _LABEL_FILES.items() if name in by_name]:
         yield known[0]
         return
-    if any(_VERSION_1_RECORD.fullmatch(name) for name in files):
-        yield Recording("donkey_v1", folder)
+    if any(VERSION_1_RECORD.fullmatch(name) for name in files):
+        yield Recording("donkey", folder / VERSION_1_LABELS)
         return
-    tables = sorted((name for name in files if name.lower().endswith(_TABLE_SUFFIXES)), key=natural_key)
+    tables = sorted((name for name in files if name.lower().endswith(TABLE_SUFFIXES)), key=natural_key)
     yield from (Recording(format, folder / name) for name in tables if (format := _format_by_content(folder / name)))
     names = {name.lower() for name in folders}
     if stereo := [format for pair, format in _STEREO_FOLDERS.items() if names.issuperset(pair)]:
@@ -116,7 +148,7 @@ def _search(folder: Path, depth: int, seen: set[Path]) -> Iterator[Recording]:
             yield from _search(folder / name, depth - 1, seen)
 
 
-def _contents(folder: Path) -> tuple[list[str], list[str]]:
+def _contents(folder: Path, suffixes: tuple[str, ...] = (*TABLE_SUFFIXES, ".json")) -> tuple[list[str], list[str]]:
     """The names of the files that may hold labels, and of the folders. Hidden ones, such as `._x`, are left out."""
     files, folders = [], []
     try:
@@ -126,7 +158,7 @@ def _contents(folder: Path) -> tuple[list[str], list[str]]:
                     continue
                 if entry.is_dir():
                     folders.append(entry.name)
-                elif entry.name.lower().endswith((*_TABLE_SUFFIXES, ".json")):
+                elif entry.name.lower().endswith(suffixes):
                     files.append(entry.name)
     except OSError as error:
         raise DataError(f"Cannot list {folder}: {error.strerror}.") from error

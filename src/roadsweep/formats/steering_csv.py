@@ -1,45 +1,33 @@
 """Any table of images and angles. Its columns, unit and sign come from the config and are never guessed."""
 
-import math
 import os
 import re
 from array import array
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
-from roadsweep.errors import ConfigError, DataError
+from roadsweep.errors import DataError
+from roadsweep.formats.columns import AngleUnit, Column, Columns, check_choice, parse_frame_number
 from roadsweep.formats.drive import Drive
 from roadsweep.formats.drive_builder import DriveBuilder, FrameFinder, Label
-from roadsweep.formats.faults import Fault, excerpt
+from roadsweep.formats.faults import Fault
 from roadsweep.formats.images import AmbiguousOrderError, with_padded_fractions
-from roadsweep.formats.label_text import (
-    IMAGE_NAME,
-    from_normalized,
-    full_lock_radians,
-    nanoseconds,
-    parse_angle,
-    plain_number,
-)
-from roadsweep.formats.table import Table, column_key
+from roadsweep.formats.label_text import IMAGE_NAME
+from roadsweep.formats.table import Table
 
 EXAMPLE = (
     "data=steering_csv data.source.image_column=NAME data.source.angle_column=NAME "
     "data.source.unit=radians|degrees|normalized data.source.positive=right|left"
 )
-_SIGNS = {"right": 1, "left": -1}
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NUMBERED_NAME = re.compile(r"(.*\D|)(\d+)\D*")
 _SHUFFLED = 1 / 3  # time runs backwards in half the steps of a shuffled table, and in few when a clock restarts
 _ROUGHER = 1.5  # angles that jump so many times as far from frame to frame are in the wrong order
 _FEWEST_TO_JUDGE = 20  # rows, for their angles to say anything of their order
 _BETWEEN_IMAGES = re.compile(rf"({IMAGE_NAME.pattern})[\s;|,]+(?=.*{IMAGE_NAME.pattern})", re.IGNORECASE)
-
-Column = str | int  # a name in the header, or a number from 1
 
 
 def read(
@@ -52,46 +40,48 @@ def read(
     full_lock_degrees: float | None = None,
     time_column: Column | None = None,
     time_unit: str | None = None,
+    speed_column: Column | None = None,
+    speed_unit: str | None = None,
+    throttle_column: Column | None = None,
     image_folder: str | None = None,
     order: str | None = None,
 ) -> Drive:
     """One table as a drive. conf/data/steering_csv.yaml explains the options."""
     if order is not None:
-        _check_choice("order", order, ["table", "names"])
-    _check_choice("positive", positive, _SIGNS)
-    scale = _SIGNS[positive] * _radians_per_unit(unit, full_lock_degrees)
-    if time_column is not None:
-        _check_choice("time_unit", time_unit, [*_NANOSECONDS, "iso"])
-    elif time_unit is not None:
-        raise ConfigError("data.source.time_unit needs data.source.time_column.")
+        check_choice("order", order, ["table", "names"])
+    angle_unit, table = AngleUnit(unit, positive, full_lock_degrees), Table(labels, may_number_frames=True)
+    wanted = {"image": image_column, "angle": angle_column, "time": time_column}
+    wanted |= {"speed": speed_column, "throttle": throttle_column}
+    columns = Columns(table, wanted, angle_unit, time_unit, speed_unit)
 
-    table = Table(labels)
-    wanted = [image_column, angle_column] + ([] if time_column is None else [time_column])
-    columns, width = _locate(table, wanted)
+    def images_in(cell: str) -> list[str]:
+        """A cell may list several cameras' images, as in `front_1.png;rear_1.png`."""
+        if table.names_images:
+            return _BETWEEN_IMAGES.sub("\\1\n", cell).split("\n")
+        return [str(parse_frame_number(cell))]
 
     found_folder = ""
     if image_folder is None:
-        first_names = [_images_in(row[columns[0]])[0] for row in table.sample if len(row) > columns[0]]
+        first_names = []
+        for row in table.sample:
+            with suppress(ValueError, IndexError):  # damage is listed below
+                first_names.append(images_in(row[columns.places["image"]])[0])
         found_folder = _folder_holding(first_names, labels)
     finder = FrameFinder(labels.parent / Path(str(image_folder or found_folder)).expanduser())
     further_images = 0
 
     def parse(text: str) -> Label:
         nonlocal further_images
-        row = table.fields(text, width)
-        image, *others = _images_in(row[columns[0]])
+        cells = columns.cells(text)
+        image, *others = images_in(cells["image"])
         further_images += len(others)
         for other in others:
             finder.set_aside(other)
-        label = parse_angle(row[columns[1]])
-        angle = from_normalized(label, scale) if unit == "normalized" else label * scale
-        return Label(image, angle, _time(row[columns[2]], time_unit) if time_unit else None)
+        return columns.label(image, cells)
 
     builder = DriveBuilder(labels, finder)
     builder.read(labels, table.lines, parse)
-    notes: dict[str, object] = {"unit": unit, "positive": positive}
-    if full_lock_degrees is not None:
-        notes["full_lock_degrees"] = full_lock_degrees
+    notes = angle_unit.notes
     if found_folder:
         builder.warnings.append(f"its images were found in {found_folder}/. To choose, set data.source.image_folder.")
     if further_images:
@@ -110,11 +100,6 @@ def read(
     return drive
 
 
-def _images_in(cell: str) -> list[str]:
-    """A cell may list several cameras' images, as in `front_1.png;rear_1.png`."""
-    return _BETWEEN_IMAGES.sub("\\1\n", cell).split("\n")
-
-
 def _folder_holding(images: list[str], labels: Path) -> str:
     """The one folder beside the table that has these images, or an empty name if their own paths lead to them."""
     if not images or any(map(FrameFinder(labels.parent).has, images)):
@@ -128,65 +113,6 @@ def _folder_holding(images: list[str], labels: Path) -> str:
             f"Choose one, as in data.source.image_folder={holders[0]}"
         )
     return holders[0] if holders else ""
-
-
-def _check_choice(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in list(choices):
-        raise ConfigError(f"data.source.{option} must be one of {', '.join(choices)}, not {value!r}.")
-
-
-def _radians_per_unit(unit: str, full_lock_degrees: float | None) -> float:
-    _check_choice("unit", unit, ["radians", "degrees", "normalized"])
-    if (unit == "normalized") != (full_lock_degrees is not None):
-        raise ConfigError(
-            "data.source.unit=normalized and data.source.full_lock_degrees go together: set both or neither."
-        )
-    if full_lock_degrees is not None:
-        return full_lock_radians(full_lock_degrees)
-    return math.radians(1) if unit == "degrees" else 1.0
-
-
-def _locate(table: Table, wanted: list[Column]) -> tuple[list[int], int]:
-    """The wanted columns' places from 0, and how many fields a row has."""
-    if not table.sample:
-        return [0] * len(wanted), 0
-    names = [column_key(str(column)) for column in wanted if not isinstance(column, int)]
-    header = table.header(*names)
-    if header is None and names:
-        found = f"Its header has {excerpt(', '.join(table.heading[-1]))}" if table.heading else "It has no header"
-        raise DataError(
-            f"{table.path} does not have all the columns {', '.join(map(repr, names))}. {found}. "
-            "Give each column by its name, or by its number from 1, as in data.source.angle_column=2."
-        )
-    if header is None or (not names and len(header) != table.usual_width()):  # a title is no header
-        header = [""] * table.usual_width()
-        if any(len(row) > len(wanted) for row in table.sample) and _may_have_decimal_commas(table):
-            raise DataError(
-                f"{table.path} is ambiguous: its commas may separate fields or be decimal commas. "
-                "Add a header that names each column, or save it with semicolons."
-            )
-    if repeated := [name for name in names if header.count(name) > 1]:
-        raise DataError(f"{table.path} has several columns named {repeated[0]!r}. Give the column's number, from 1.")
-    columns = [column - 1 if isinstance(column, int) else header.index(column_key(str(column))) for column in wanted]
-    if len(set(columns)) < len(columns) or not all(0 <= column < len(header) for column in columns):
-        raise DataError(f"{table.path} has columns 1 to {len(header)}, and {wanted} must be different ones of them.")
-    return columns, len(header)
-
-
-def _may_have_decimal_commas(table: Table) -> bool:
-    """One decimal point anywhere shows that commas only separate."""
-    return table.may_split_numbers([field for row in table.sample for field in (*row, "")])
-
-
-def _time(text: str, unit: str) -> int:
-    try:
-        if unit == "iso":
-            return nanoseconds(datetime.fromisoformat(text))
-        ticks = Decimal(plain_number(text))  # exact, where a float would round nanoseconds
-        return int((ticks * _NANOSECONDS[unit]).quantize(1))  # refuses NaN, infinity and absurd exponents
-    except (ValueError, ArithmeticError) as error:
-        expected = "like 2024-05-31 14:07:09.250" if unit == "iso" else f"a number of {unit}"
-        raise ValueError(f"the time {excerpt(text)} is not {expected}") from error
 
 
 def _recording_order(builder: DriveBuilder, labels: Path, chosen: str | None) -> tuple[np.ndarray, array, bool]:

@@ -6,9 +6,10 @@ from collections import Counter
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from roadsweep.formats.label_text import IMAGE_NAME, split_heading
+from roadsweep.formats.label_text import IMAGE_NAME, first_rows, is_row_of_numbers, split_heading
 
 SAMPLE_ROWS = 200
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _SEPARATORS = ";\t|,"  # the comma is last, because beside any other it is a decimal comma
 _QUOTED = re.compile(r'"[^"]*"')
 _AFTER_IMAGE = re.compile(r"\s*([;|,])| *(\t)| +[-+.\d]")
@@ -17,12 +18,15 @@ _AFTER_IMAGE = re.compile(r"\s*([;|,])| *(\t)| +[-+.\d]")
 class Table:
     """`lines` yields the numbered rows once; `heading` and `sample` are the fields above them and of the first few."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, may_number_frames: bool = False) -> None:
+        """With `may_number_frames`, a table that names no images is taken for one of numbers."""
         self.path = path
-        heading, lines = split_heading(path)
+        self.names_images = not may_number_frames or not is_table_of_numbers(path)
+        is_row = IMAGE_NAME.search if self.names_images else is_row_of_numbers
+        heading, lines = split_heading(path, is_row)
         first = list(islice(lines, SAMPLE_ROWS))
         self.lines = chain(first, lines)
-        texts = [text for _, text in first if IMAGE_NAME.search(text) and len(text) < csv.field_size_limit()]
+        texts = [text for _, text in first if is_row(text) and len(text) < csv.field_size_limit()]
         votes = Counter(_separator(text) for text in texts or heading)
         self.separator = max(votes, key=votes.__getitem__, default=",")
         self.heading = [self.fields(text[: csv.field_size_limit()]) for text in heading]
@@ -66,6 +70,11 @@ class Table:
         if self.separator != "," or any(re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", field) for field in row):
             return False
         return any(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", f"{whole},{part}") for whole, part in pairwise(row))
+
+
+def is_table_of_numbers(path: Path) -> bool:
+    """Whether the file has rows of numbers, and names no image."""
+    return not first_rows(path, IMAGE_NAME.search) and bool(first_rows(path, is_row_of_numbers))
 
 
 def column_key(name: str) -> str:

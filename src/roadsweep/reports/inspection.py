@@ -8,18 +8,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from roadsweep.data.cache import decoding_threads
 from roadsweep.data.samples import spread
 from roadsweep.errors import DataError
 from roadsweep.formats.faults import Fault
 from roadsweep.formats.images import ImageError, read_image
+from roadsweep.formats.video import video_frame
 from roadsweep.reports.page import Note, Section, write_page
 from roadsweep.reports.tables import Table, counted
 
 DECODED_BYTES = 64 * 2**20  # of image files: a few seconds of decoding
+_VIDEO_FRAME_BYTES = 2**19  # an image file that takes as long to decode, since a frame needs those before it
 _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of JPEG and PNG
 
 
@@ -37,7 +39,7 @@ class DamageScan:
         if self.decoded == self.images:
             return f"All {self.images:,} images were decoded."
         return (
-            f"The ends of all {self.images:,} image files were checked and {self.decoded:,} were decoded; "
+            f"{self.decoded:,} of the {self.images:,} images were decoded, and the end of each image file was checked; "
             "training decodes them all."
         )
 
@@ -92,12 +94,14 @@ def scan_damage(paths: Sequence[Path]) -> DamageScan:
     sizes, whole = np.array([_size_and_wholeness(path) for path in paths]).T
     limit = max(1, int(DECODED_BYTES / max(sizes.mean(), 1)))
     chosen = np.union1d(spread(np.arange(len(paths)), limit), spread(np.flatnonzero(whole == 0), limit))
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    with ThreadPoolExecutor(decoding_threads(paths)) as pool:
         faults = list(filter(None, pool.map(_decoding_fault, (paths[index] for index in chosen))))
     return DamageScan(faults, len(chosen), len(paths))
 
 
 def _size_and_wholeness(path: Path) -> tuple[int, bool]:
+    if video_frame(path):
+        return _VIDEO_FRAME_BYTES, True
     tail = max(map(len, _ENDINGS))
     try:
         with path.open("rb", buffering=0) as file:

@@ -43,6 +43,8 @@ _COUNTED_NOTES = (
     "glitch_zeros",
     "reordered_rows",
     "repeated_rows",
+    "rows_beyond_video",
+    "unlabelled_frames",
     "unlabelled_images",
 )
 # The notes that mark a drive which runs of format 1 read wrongly, with what has changed since.
@@ -88,6 +90,11 @@ class SteeringData:
             raise ConfigError("data.crop_top and data.crop_bottom are fractions of the height, together below 1.")
         if min(split.values()) < 0 or sum(split.values()) >= 1:
             raise ConfigError("data.split.val and data.split.test are fractions of a drive, together below 1.")
+        if frames > 1 and (unordered := [drive.name for drive in source if not drive.in_order]):
+            raise ConfigError(
+                f"This model sees {frames} frames, but the order of those in {unordered[0]} is unknown. "
+                "Use a model of one frame, such as model=pilotnet."
+            )
         self.drives, self.name, self.root, self.synthetic = list(source), name, root, synthetic
         self.batch_size, self.height, self.width, self.crop = batch_size, height, width, (crop_top, crop_bottom)
         self.frames, self.frame_step, self.timing = frames, frame_step, timing

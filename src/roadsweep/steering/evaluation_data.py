@@ -16,7 +16,7 @@ from roadsweep.runs.targets import build
 from roadsweep.steering.data import SteeringData
 from roadsweep.steering.windows import WindowTiming
 
-_UNIT_SETTINGS = ("unit", "positive", "full_lock_degrees")  # of `data.source`: what turns a label into an angle
+_UNIT_SETTINGS = ("unit", "positive", "full_lock_degrees", "zero")  # of `data.source`: they make a label an angle
 _USUAL_FULL_LOCK = 25  # degrees, as in the shipped configs
 
 

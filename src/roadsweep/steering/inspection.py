@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from roadsweep.data.samples import spread
 from roadsweep.errors import DataError
-from roadsweep.formats.drive import Drive, frame_rate
+from roadsweep.formats.drive import MAX_RATE, Drive, frame_rate
 from roadsweep.formats.images import ImageError, fit_image, kept_rows, read_image
 from roadsweep.reports.figures import COLOURS, INK, Picture, add_legend, wrapped
 from roadsweep.reports.inspection import Inspection, image_grid, scan_damage
@@ -24,6 +24,7 @@ from roadsweep.task import SPLITS
 
 FRAMES_SHOWN = 4
 TIMELINE_POINTS = 2000  # longer recordings are drawn as the least and the greatest angle of each stretch
+_MIN_RATE = 1  # frames a second. A car goes too far between slower ones
 _ANGLE = "angle (rad, right positive)"
 
 # What a drive's notes count as left out, in words.
@@ -32,6 +33,8 @@ _LEFT_OUT = {
     "deleted_records": "deleted record",
     "repeated_rows": "repeated row",
     "unlabelled_images": "unlabelled image",
+    "unlabelled_frames": "unlabelled video frame",
+    "rows_beyond_video": "frameless log row",
     "further_images": "further camera image",
 }
 
@@ -66,14 +69,15 @@ def inspect_steering(settings: dict[str, Any]) -> Inspection:
             data.refuse_copies()
         except DataError as error:
             refusals.append(error)
-    return Inspection(facts, data.warnings(), faults, scan, sections, refusals)
+    return Inspection(facts, data.warnings() + _rate_doubts(drives), faults, scan, sections, refusals)
 
 
 def _facts(data: SteeringData, drives: pd.DataFrame, splits: pd.DataFrame) -> list[str]:
     constant_errors = splits.dropna().set_index("split")["constant's MSE"]
     errors = ", ".join(f"{split} {error:.4g}" for split, error in constant_errors.items())
+    timing = _timing(drives) if all(drive.in_order for drive in data.drives) else "in no known order"
     facts = [
-        f"{data.name}: {counted(len(data.angles), 'frame')} in {counted(len(drives), 'drive')}, {_timing(drives)}.",
+        f"{data.name}: {counted(len(data.angles), 'frame')} in {counted(len(drives), 'drive')}, {timing}.",
         f"Angles run from {data.angles.min():.3f} to {data.angles.max():.3f} rad.",
         "Frames: " + ", ".join(f"{row.split} {row.frames:,}" for row in splits.itertuples()) + ".",
         f"MSE of always steering the training mean: {errors}.",
@@ -89,8 +93,26 @@ def _facts(data: SteeringData, drives: pd.DataFrame, splits: pd.DataFrame) -> li
     return facts
 
 
+def _rate_doubts(drives: pd.DataFrame) -> list[str]:
+    """A question for the first drive whose clock cannot be a camera's."""
+    rates = drives.set_index("drive")["frames a second"]
+    doubted = rates[(rates > MAX_RATE) | (rates < _MIN_RATE)]
+    if doubted.empty:
+        return []
+    name, rate = doubted.index[0], doubted.iloc[0]
+    others = f" (and {counted(len(doubted) - 1, 'other')})" if len(doubted) > 1 else ""
+    if rate < _MIN_RATE:
+        return [f"Drive {name}{others} has a frame every {1 / rate:,.1f} s. Is data.source.time_unit right?"]
+    return [
+        f"Did drive {name}{others} really have {rate:,.0f} frames a second? Its times may be those of a conversion, as "
+        "from a v1 tub, or in another unit. The rate counts as unknown, and pauses may be missed."
+    ]
+
+
 def _timing(drives: pd.DataFrame) -> str:
     """The time spent driving and the gaps, as far as the drives' clocks show them."""
+    if (drives["frames a second"] > MAX_RATE).any():
+        return "with time stamps that cannot be a camera's"
     gaps, timed = int(drives["gaps"].sum()), drives["seconds"].notna()
     duration = timedelta(seconds=round(drives["seconds"].sum()))
     if timed.all():
@@ -109,7 +131,7 @@ def _drives(data: SteeringData) -> pd.DataFrame:
 
 def _drive_row(drive: Drive, frames: int) -> dict[str, Any]:
     rate = None if drive.times is None else frame_rate(drive.times[:frames], drive.starts[:frames])
-    gaps = drive.starts[1:frames].sum()
+    gaps = drive.starts[1:frames].sum() if drive.in_order else 0
     return {
         "drive": drive.name,
         "frames": frames,
