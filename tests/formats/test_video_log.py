@@ -7,6 +7,7 @@ from roadsweep.data.cache import cached_frames, content_hash, stamp
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
 from roadsweep.formats.images import read_image
+from roadsweep.formats.video import Video
 from tests.formats.recordings import video_frame_index, write_video
 
 ANGLE = {"angle_column": "wheel", "unit": "radians", "positive": "right"}
@@ -93,6 +94,12 @@ def long_video(request, tmp_path_factory):
 def test_frames_can_be_read_in_any_order(long_video, numbers):
     paths = [long_video.with_name(f"{long_video.name}#{number}") for number in numbers]
     assert [video_frame_index(read_image(path)) for path in paths] == numbers
+
+
+def test_the_last_frame_can_be_read_after_one_that_a_cut_file_lacks(long_video):
+    video = Video(long_video)
+    video.times = np.append(video.times, 21)
+    assert video.frame(600) is None and video_frame_index(video.frame(599)) == 599
 
 
 def test_frames_go_straight_into_the_cache_and_follow_the_file(tmp_path):

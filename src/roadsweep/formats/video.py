@@ -96,6 +96,7 @@ class Video:
 
     def _step(self) -> bool:
         if not self._capture.grab():
+            self._previous = self._current  # its picture is gone
             return False
         self._previous, self._current = self._current, self._current + 1
         if self._is_stamped:  # then a frame that is lost to damage does not shift the labels of those after it
