@@ -10,19 +10,23 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from roadsweep.errors import ConfigError, UserError
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
     from roadsweep.inference.evaluation_data import EvaluationData
+    from roadsweep.inference.model import Model
     from roadsweep.inference.predictor import Predictor
     from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
     from roadsweep.runs.run import RunResult
+    from roadsweep.training.checkpoint import Card
     from roadsweep.training.module import TaskModule
     from roadsweep.training.scoring import Scorer
 
@@ -71,6 +75,17 @@ def constant_of(name: str) -> str:
 def on_test(name: str) -> str:
     """The name that a validation metric has on the test split."""
     return str(replace(MetricName.parse(name), split="test"))
+
+
+class Server(Protocol):
+    """A model that answers another program. It listens from the moment it is made."""
+
+    @property
+    def lines(self) -> list[str]:
+        """What to tell the user."""
+
+    def serve_forever(self) -> None:
+        """Answer until Ctrl-C."""
 
 
 class Task(ABC):
@@ -125,6 +140,14 @@ class Task(ABC):
     def predictor_class(self) -> type[Predictor]:
         """What `predict` and `export` use. A task without one can still be trained, swept and evaluated."""
         raise UserError(f"The {self.name} task has no predictor, so its models can only be evaluated.")
+
+    def write_companions(self, card: Card, graph: Path) -> list[str]:
+        """Write what goes beside the ONNX file `graph` that `export` has made, and return what to tell the user."""
+        return []
+
+    def server(self, model: Model, **options: Any) -> Server:
+        """What `roadsweep serve` runs. `options` are those that the user gave."""
+        raise UserError(f"A {self.name} model has nothing to serve.")
 
     def evaluation_data_class(self) -> type[EvaluationData] | None:
         """What chooses the data for `evaluate`, if the plain `EvaluationData` will not do."""

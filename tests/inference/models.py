@@ -13,15 +13,15 @@ from roadsweep.runs.targets import build_task
 from roadsweep.training.checkpoint import CARD_KEY, Card, write_checkpoint
 
 
-def write_untrained(path, network, height, width, frames=None):
+def write_untrained(path, network, height, width, frames=None, data=None, **preprocessing):
     """A steering model if `frames` is given, else a depth model with no camera."""
     torch.manual_seed(0)
     task, shape = "steering" if frames else "depth", {"height": height, "width": width}
     if frames:
-        shape |= {"crop_top": 0.3, "crop_bottom": 0.1, "frames": frames, "frame_step": 1}
+        shape |= {"crop_top": 0.3, "crop_bottom": 0.1, "frames": frames, "frame_step": 1} | preprocessing
     weights = {f"network.{name}": value for name, value in instantiate(network).state_dict().items()}
     settings = {"_target_": f"roadsweep.{task}.{task.capitalize()}Task"}
-    card = Card(task, settings, network, shape, build_task(settings).output_units, 0.0, {})
+    card = Card(task, settings, network, shape, build_task(settings).output_units, 0.0, data or {})
     write_checkpoint({CARD_KEY: asdict(card), "state_dict": weights, "epoch": 0}, path)
     return path
 

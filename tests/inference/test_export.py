@@ -58,9 +58,10 @@ def test_it_rounds_as_the_cache_does(size):
 
 def test_steering_agrees_with_evaluate_from_a_quiet_command(steering_run, drive, tmp_path):
     done = run_command("export", steering_run, "--out", tmp_path / "model.onnx")
-    assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 5)
+    assert (done.returncode, done.stderr) == (0, "") and "full_lock_degrees=DEGREES" in done.stdout
     assert "frames (batch, 3, height, width, 3)" in done.stdout and "Latency" in done.stdout
-    [file] = tmp_path.iterdir()
+    file, part = sorted(tmp_path.iterdir())
+    assert part.name == "roadsweep_pilot.py"
     assert b"site-packages" not in file.read_bytes()
 
     session = onnxruntime.InferenceSession(file)

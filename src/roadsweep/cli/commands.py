@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,14 +68,15 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
     evaluate.set_defaults(run=_evaluate)
 
     predict = add_command("predict", help="steering angles or depth maps for images, a recording or a video")
-    export = add_command("export", help="write one ONNX file that takes camera frames")
-    for command in (evaluate, predict, export):
+    export = add_command("export", help="write one ONNX file that takes camera frames, and a DonkeyCar part")
+    serve = add_command("serve", help="steer the Udacity simulator")
+    for command in (evaluate, predict, export, serve):
         command.add_argument(
             "--accept-code",
             action="store_true",
             help="run the code that the model names, though it is unknown here or was edited after training",
         )
-    for command in (predict, export):
+    for command in (predict, export, serve):
         command.add_argument("model", type=Path, metavar="RUN", help="a run's or a sweep's folder, or a .ckpt file")
         command.add_argument(
             "--crop",
@@ -83,6 +85,7 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
             metavar=("TOP", "BOTTOM"),
             help="steering: the shares of the height to cut off (default: as in training)",
         )
+    for command in (predict, export):
         command.add_argument("--post-processing", choices=POST_PROCESSINGS, help="depth (default: none)")
 
     predict.add_argument("input", type=Path, metavar="INPUT", help="an image, a folder of them, a recording or a video")
@@ -98,6 +101,13 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
 
     export.add_argument("--out", type=Path, metavar="FILE", help="default: RUN/model.onnx, or beside the .ckpt")
     export.set_defaults(run=_export)
+
+    serve.add_argument("--host", help="the address to listen on (default: 127.0.0.1, so only this machine)")
+    serve.add_argument("--port", type=int, help="default: 4567, where the simulator looks")
+    serve.add_argument("--speed-mph", type=float, help="the speed to hold (default: the model's throttle, or else 9)")
+    serve.add_argument("--full-lock", type=float, metavar="DEGREES", help="at steering 1 (default: as in training)")
+    serve.add_argument("--rate", type=float, help="frames a second of simulated time (default: timed as they arrive)")
+    serve.set_defaults(run=_serve)
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -134,7 +144,17 @@ def _export(options: argparse.Namespace) -> None:
     print(f"Wrote {written.path} ({written.path.stat().st_size / 1e6:.1f} MB)", *written.ports, sep="\n  ")
     print(f"Largest difference from PyTorch: {written.difference:.1e}")
     size = f"{TIMED_WIDTH}×{TIMED_HEIGHT}"
-    print(f"Latency in ONNX Runtime: {written.latency_ms:.1f} ms for one {size} input on one CPU core")
+    latency = f"Latency in ONNX Runtime: {written.latency_ms:.1f} ms for one {size} input on one CPU core"
+    print(latency, *written.lines, sep="\n")
+
+
+def _serve(options: argparse.Namespace) -> None:
+    model = api.load(options.model, accept_code=options.accept_code)
+    chosen = _chosen(options, "host", "port", "speed_mph", "full_lock", "rate", "crop")
+    server = model.task.server(model, **{name: value for name, value in chosen.items() if value is not None})
+    print(*server.lines, "Ctrl-C stops it.", sep="\n", flush=True)
+    with suppress(KeyboardInterrupt):
+        server.serve_forever()
 
 
 def _sync(options: argparse.Namespace) -> None:

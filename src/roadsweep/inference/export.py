@@ -38,6 +38,7 @@ class Export:
     ports: list[str]  # the input and each output, with its shape and meaning
     difference: float  # the largest between ONNX Runtime and PyTorch
     latency_ms: float  # for one input of the timed size, on one CPU core
+    lines: list[str]  # about what the task wrote beside it
 
 
 def export(path: Path, out: Path | None = None, *, accept_code: bool = False, **options: Any) -> Export:
@@ -61,7 +62,8 @@ def export(path: Path, out: Path | None = None, *, accept_code: bool = False, **
             )
     meanings = [(session.get_inputs()[0], "uint8 RGB"), *((port, model.card.units) for port in session.get_outputs())]
     ports = [f"{port.name} ({', '.join(map(str, port.shape))}): {meaning}" for port, meaning in meanings]
-    return Export(out, ports, difference, _latency_ms(session, model.card))
+    lines = model.task.write_companions(predictor.card, out)
+    return Export(out, ports, difference, _latency_ms(session, model.card), lines)
 
 
 def _convert(predictor: Predictor, path: Path) -> None:

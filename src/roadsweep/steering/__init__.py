@@ -6,18 +6,22 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from roadsweep.errors import ConfigError
-from roadsweep.task import Metric, Task, is_count, refuse_parts, require
+from roadsweep.task import Metric, Server, Task, is_count, refuse_parts, require
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
     from roadsweep.inference.evaluation_data import EvaluationData
+    from roadsweep.inference.model import Model
     from roadsweep.inference.predictor import Predictor
     from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
     from roadsweep.runs.run import RunResult
     from roadsweep.steering.data import SteeringData
+    from roadsweep.training.checkpoint import Card
     from roadsweep.training.module import TaskModule
     from roadsweep.training.scoring import Scorer
 
@@ -91,6 +95,18 @@ class SteeringTask(Task):
         from roadsweep.steering.prediction import SteeringPredictor
 
         return SteeringPredictor
+
+    def write_companions(self, card: Card, graph: Path) -> list[str]:
+        """The DonkeyCar part."""
+        from roadsweep.steering.prediction import write_part
+
+        return write_part(card, graph)
+
+    def server(self, model: Model, **options: Any) -> Server:
+        """It steers the Udacity simulator."""
+        from roadsweep.steering.simulator import SimulatorServer
+
+        return SimulatorServer(model, **options)
 
     def evaluation_data_class(self) -> type[EvaluationData]:
         """It keeps the run's units, and refuses copies of its training frames."""

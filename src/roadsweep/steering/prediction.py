@@ -1,4 +1,4 @@
-"""Steering angles for a stream of frames, as a table and as a video."""
+"""Steering angles for a stream of frames, as a table, as a video, and on a car."""
 
 import csv
 import logging
@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,14 +24,17 @@ from roadsweep.inference.model import Model
 from roadsweep.inference.predict import PredictionFolder
 from roadsweep.inference.predictor import Predictor
 from roadsweep.networks.inputs import unit_range
-from roadsweep.runs.files import as_text_cell, atomic
+from roadsweep.runs.files import as_text_cell, atomic, write_text
+from roadsweep.steering import pilot
 from roadsweep.steering.video import annotated, saliency, video_size, video_writer
 from roadsweep.steering.windows import Interpolator, WindowTiming
+from roadsweep.training.checkpoint import Card
 from roadsweep.training.scoring import device_of
 
 log = logging.getLogger(__name__)
 
 TABLE, VIDEO = "angles.csv", "steering.mp4"
+PART = "roadsweep_pilot.py"
 _COLUMNS = ("frame", "angle_rad", "angle_deg")
 _TRUE_COLUMNS = ("true_angle_rad", "true_angle_deg")
 
@@ -146,6 +150,27 @@ class SteeringPredictor(Predictor):
             size = video_size(*frame.image.shape[:2])
             picture = resize_area(frame.image, *size) if self.video else np.empty(0, np.uint8)
             yield _Sample(frame.name, frame.angle, interpolator.window(positions + (number - last)), picture)
+
+
+def write_part(card: Card, graph: Path) -> list[str]:
+    """Write the DonkeyCar part beside the ONNX file `graph`, and return the lines that say how to use it."""
+    write_text(graph.with_name(PART), Path(pilot.__file__).read_text(encoding="utf-8"))
+    arguments, remarks = [f"os.path.join(cfg.CAR_PATH, {graph.name!r})"], []
+    if not pilot.gives_throttle(asdict(card)):
+        arguments.append("throttle=0.2")
+        remarks.append("The model only steers, so choose a throttle that is slow on your car.")
+    if "full_lock_degrees" not in card.data:
+        arguments.append("full_lock_degrees=DEGREES")
+        remarks.append("Its labels had no full lock: for DEGREES, put the model's angle at which steering is to be 1.")
+    inputs = ["cam/image_array", *(["enc/speed"] if "speed" in card.preprocessing.get("inputs", ()) else [])]
+    return [
+        f"For a DonkeyCar, copy {graph.name} and {graph.with_name(PART)} to the car's folder.",
+        "In manage.py, add these lines above `aiLauncher = ...`:",
+        f"    from {Path(PART).stem} import DonkeyPart",
+        f"    V.add(DonkeyPart({', '.join(arguments)}),",
+        f"          inputs={inputs}, outputs=['pilot/angle', 'pilot/throttle'], run_condition='run_pilot')",
+        *remarks,
+    ]
 
 
 def _with_times(frames: Iterable[Frame], times: NDArray[np.float64]) -> Iterator[Frame]:
