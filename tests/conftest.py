@@ -31,3 +31,14 @@ def samples():
 def golden():
     """The folder of synthetic inputs with the reference implementations' outputs."""
     return Path(__file__).parent / "golden"
+
+
+@pytest.fixture(scope="module")
+def warm_worker():
+    """A module's sweeps in this process share one worker, which spares each the 8 s of importing Lightning."""
+    from roadsweep.sweeps import jobs, launching
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launching, "stop_worker", lambda: None)
+        yield
+    jobs.stop_worker()

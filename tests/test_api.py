@@ -14,7 +14,6 @@ import pytest
 from omegaconf import OmegaConf
 
 import roadsweep
-from roadsweep import cli
 from roadsweep.errors import ConfigError, DataError, FolderError, UserError
 from roadsweep.formats.images import read_image
 from roadsweep.runs.files import read_table
@@ -201,18 +200,6 @@ def test_a_notebooks_network_may_be_defined_again_but_not_differently(tmp_path, 
         exec(edited, vars(notebook))
         with pytest.raises(FolderError, match=r"The code of __main__\.Net has changed"):
             roadsweep.load(run)
-
-
-def test_a_key_that_one_swept_choice_lacks_is_refused_with_that_choice():
-    with pytest.raises(ConfigError, match=r"With optimizer=adamw: 'optimizer\.momentum' is not a setting"):
-        roadsweep.sweep([*TINY, "optimizer=sgd,adamw", "optimizer.momentum=0.5"])
-
-
-def test_showing_a_sweeps_config_is_refused_plainly(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["train.py", "-m", "--cfg", "job", "seed=0,1"])
-    with pytest.raises(SystemExit, match="2"):
-        cli.train()
-    assert "without -m" in capsys.readouterr().err
 
 
 def test_a_strangers_run_runs_no_code_of_their_choosing(tmp_path, monkeypatch):

@@ -17,6 +17,8 @@ from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
 from tests.training.runs import curves
 
+pytestmark = [pytest.mark.xdist_group("stored"), pytest.mark.usefixtures("warm_worker")]
+
 STORED = Path(__file__).parent / "stored"
 
 

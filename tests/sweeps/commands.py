@@ -1,12 +1,16 @@
-"""Real `train.py -m` processes on the toy network."""
+"""`train.py -m` on the toy network: as a real process, or in this one where no signal is sent."""
 
+import io
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
+from roadsweep import cli
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
 
@@ -39,6 +43,22 @@ def finish(process, status=0):
 
 def sweep(folder, *overrides, status=0):
     return finish(start(command(folder, *overrides)), status)
+
+
+def here(*arguments, status=0):
+    """What `roadsweep ARGUMENTS...` prints, run in this process. Its worker's own lines are not among them."""
+    output, code = io.StringIO(), 0
+    with patch("sys.argv", ["roadsweep", *map(str, arguments)]), redirect_stdout(output), redirect_stderr(output):
+        try:
+            cli.main()
+        except SystemExit as stop:
+            code = stop.code
+    assert code == status, output.getvalue()
+    return output.getvalue()
+
+
+def sweep_here(folder, *overrides, status=0):
+    return here("train", *command(folder, *overrides)[2:], status=status)
 
 
 def wait_for(condition, process):

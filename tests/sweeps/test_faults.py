@@ -11,22 +11,36 @@ import psutil
 import pytest
 
 from roadsweep.runs.run import RunFolder
-from tests.sweeps.commands import GP, ROOT, command, finish, results, start, sweep, trials, wait_for, workers
+from roadsweep.sweeps import jobs
+from tests.sweeps.commands import (
+    GP,
+    ROOT,
+    command,
+    finish,
+    here,
+    results,
+    start,
+    sweep,
+    sweep_here,
+    trials,
+    wait_for,
+    workers,
+)
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [pytest.mark.xdist_group("faults"), pytest.mark.usefixtures("warm_worker")]
 
 SEARCH = [*GP, "logger=wandb", "model.pause=0.02", "hydra.sweeper.n_trials=7", "hydra.sweeper.train_default=false"]
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
+def unbroken(tmp_path_factory, warm_worker):
     folder = tmp_path_factory.mktemp("unbroken")
-    sweep(folder, *SEARCH, "logger=csv", "model.pause=0")
+    sweep_here(folder, *SEARCH, "logger=csv", "model.pause=0")
     return folder
 
 
-def resume(folder, *overrides):
-    return start([sys.executable, "-m", "roadsweep", "resume", str(folder), *overrides])
+def resume(folder):
+    return start([sys.executable, "-m", "roadsweep", "resume", str(folder)])
 
 
 def saved(folder, count):
@@ -64,7 +78,7 @@ def test_a_search_outlives_faults_and_edits_and_ends_as_an_unbroken_one(unbroken
     assert "3 trials in a row failed alike: RuntimeError: the toy broke" in finish(process, status=2)
 
     order.unlink()
-    finish(resume(folder))
+    here("resume", folder)
     pd.testing.assert_frame_equal(trials(folder), trials(unbroken), check_exact=True)
     assert "units: 8" in (folder / "best.yaml").read_text()
 
@@ -77,30 +91,42 @@ def test_a_worker_that_cannot_import_stops_the_sweep_before_it_writes(tmp_path, 
     assert not (tmp_path / "sweep").exists()
 
 
-def test_code_that_is_edited_during_a_sweep_is_not_mixed_in(tmp_path, monkeypatch):
-    code, folder = shutil.copy(ROOT / "tests/sweeps/toy.py", tmp_path / "own_toy.py"), tmp_path / "sweep"
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    process = start(command(folder, "model._target_=own_toy.Toy", "model.pause=0.05", "seed=0,1,2"))
-    wait_for(saved(folder, 2), process)
-    code.write_text(code.read_text() + "\nHARMLESS = True\n")
-    workers(process)[0].kill()  # the next one imports the new code
-    assert "The code of own_toy has changed" in finish(process, status=2)
-    assert "accept_code=true" in finish(resume(folder), status=2)
-    finish(resume(folder, "accept_code=true"))
-    assert len({str(result.code) for result in results(folder).values() if result.status == "complete"}) == 1
-    assert trials(folder)["status"].tolist() == ["complete"]
+def before_jobs(monkeypatch, *actions):
+    """Each action happens just before one of the next jobs of a sweep in this process."""
+    waiting = list(actions)
+
+    def run_job(cfg):
+        if waiting:
+            waiting.pop(0)()
+        jobs.run_job(cfg)
+
+    monkeypatch.setattr("roadsweep.sweeps.launching.run_job", run_job)
 
 
 def test_a_hung_or_faltering_run_goes_on_in_a_new_worker(tmp_path, monkeypatch):
     folder, order = tmp_path / "sweep", tmp_path / "order"
-    monkeypatch.setenv("TOY_FAULT", str(order))
-    impatient = "+callbacks.impatient._target_=tests.sweeps.toy.Impatient"
-    process = start(command(folder, "model.pause=0.02", "trainer.max_time=00:00:00:04", impatient, "seed=0,1"))
-    wait_for(saved(folder, 1), process)
-    order.write_text("hang")
-    wait_for(saved(folder, 2), process)
-    order.write_text("falter")
-    output = finish(process)
+    before_jobs(monkeypatch, lambda: order.write_text("hang"), lambda: order.write_text("falter"))
+    impatient = ["+callbacks.impatient._target_=tests.sweeps.toy.Impatient", "trainer.max_time=00:00:00:02"]
+    output = sweep_here(folder, *impatient, f"+hydra.job.env_set.TOY_FAULT={order}", "seed=0,1")
     assert "new worker: the run hung past trainer.max_time" in output
     assert "new worker: OSError: [Errno 5]" in output
+    assert trials(folder)["status"].tolist() == ["complete"]
+
+
+def test_code_that_is_edited_during_a_sweep_is_not_mixed_in(tmp_path, monkeypatch):
+    code, folder = shutil.copy(ROOT / "tests/sweeps/toy.py", tmp_path / "own_toy.py"), tmp_path / "sweep"
+    monkeypatch.syspath_prepend(tmp_path)
+    jobs.stop_worker()  # a worker looks for modules where its parent did when it started
+
+    def edit():
+        code.write_text(code.read_text() + "\nHARMLESS = True\n")
+
+    # The warm worker goes on with the old code, and the next one imports the new.
+    before_jobs(monkeypatch, lambda: None, edit, jobs.stop_worker)
+    output = sweep_here(folder, "model._target_=own_toy.Toy", "trainer.max_epochs=1", "seed=0,1,2", status=2)
+    assert "The code of own_toy has changed" in output
+    assert [result.status for result in results(folder).values()] == ["complete"] * 2
+    assert "accept_code=true" in here("resume", folder, status=2)
+    here("resume", folder, "accept_code=true")
+    assert len({str(result.code) for result in results(folder).values()}) == 1
     assert trials(folder)["status"].tolist() == ["complete"]

@@ -7,7 +7,19 @@ import pytest
 
 from roadsweep.runs.files import read_table
 from roadsweep.sweeps.launching import take_seat
-from tests.sweeps.commands import GP, ROOT, command, finish, results, start, sweep, trials, wait_for, workers
+from tests.sweeps.commands import (
+    GP,
+    ROOT,
+    command,
+    finish,
+    results,
+    start,
+    sweep,
+    sweep_here,
+    trials,
+    wait_for,
+    workers,
+)
 
 needs_slurm = pytest.mark.skipif(
     not shutil.which("sinfo") or subprocess.run(["timeout", "5", "sinfo"], capture_output=True).returncode != 0,
@@ -16,20 +28,20 @@ needs_slurm = pytest.mark.skipif(
 SLURM = ["hydra/launcher=submitit_slurm", "hydra.launcher.cpus_per_task=1"]
 
 
-def test_joblib_runs_a_search_side_by_side_and_saves_when_stopped(tmp_path):
+def test_joblib_runs_a_search_side_by_side_and_saves_when_stopped(tmp_path, capfd):
     search = [*GP, "hydra/launcher=joblib", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=7"]
     search += ["model.pause=0.1", "hydra.sweeper.train_default=false"]
     process = start(command(tmp_path, *search))
+    process.stdout.readline()  # it has the folder, and its workers take seconds to start
+    assert "Another process is working" in sweep_here(tmp_path, *search, "hydra/launcher=basic", status=2)
     wait_for(lambda: list(tmp_path.glob("*/checkpoints/last.ckpt")), process)
     assert len(workers(process)) == 2
     process.send_signal(signal.SIGTERM)
     finish(process, status=128 + signal.SIGTERM)
     assert "stopped by a signal" in [result.cause for result in results(tmp_path).values()]
 
-    process = start(command(tmp_path, *search))
-    process.stdout.readline()  # it has the folder
-    assert "Another process is working" in sweep(tmp_path, *search, "hydra/launcher=basic", status=2)
-    assert "Warning" not in finish(process)
+    output = sweep_here(tmp_path, *search) + "".join(capfd.readouterr())
+    assert "Warning" not in output and "Traceback" not in output
     table = trials(tmp_path)
     assert table["optimizer.lr"].nunique() == 7
     assert set(table["status"]) == {"complete", "pruned"}

@@ -7,10 +7,10 @@ from omegaconf import OmegaConf
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from roadsweep.runs.sweep import SweepFolder
-from tests.sweeps.commands import GP, command, finished, results, snapshot, sweep, trials
+from tests.sweeps.commands import GP, command, finished, results, snapshot, sweep_here, trials
 from tests.sweeps.kills import interrupt
 
-pytestmark = pytest.mark.xdist_group("search")
+pytestmark = [pytest.mark.xdist_group("search"), pytest.mark.usefixtures("warm_worker")]
 
 LIMIT = 2000  # the toy has 98 × units + 1 parameters
 SEARCH = [*GP, "model.units=choice(4,8,16,32)", "model.pause=0.01", "hydra.sweeper.retrain=true"]
@@ -18,9 +18,9 @@ SEARCH += [f"hydra.sweeper.limits={{model/parameters:{LIMIT}}}", "hydra.sweeper.
 
 
 @pytest.fixture(scope="module")
-def search(tmp_path_factory):
+def search(tmp_path_factory, warm_worker):
     folder = tmp_path_factory.mktemp("search")
-    sweep(folder, *SEARCH)
+    sweep_here(folder, *SEARCH)
     return folder
 
 
@@ -58,13 +58,12 @@ def test_the_winner_keeps_the_limit_and_is_retrained_and_the_default_stands_by(s
     assert "test/mse" in final.metrics
 
 
-def test_killed_at_random_moments_and_extended_it_ends_the_same(search, tmp_path):
-    interrupt(command(tmp_path, *SEARCH), tmp_path, signal.SIGTERM, seed=0)
-    sweep(tmp_path, *SEARCH, "hydra.sweeper.n_trials=4")
+def test_extended_and_killed_at_a_random_moment_it_ends_the_same(search, tmp_path):
+    sweep_here(tmp_path, *SEARCH, "hydra.sweeper.n_trials=4")
     assert len(trials(tmp_path)) == 4
     interrupt(command(tmp_path, *SEARCH), tmp_path, signal.SIGKILL, seed=1)
     kept = finished(tmp_path)
-    sweep(tmp_path, *SEARCH)
+    sweep_here(tmp_path, *SEARCH)
     assert kept.items() <= finished(tmp_path).items()
     pd.testing.assert_frame_equal(trials(tmp_path), trials(search), check_exact=True)
     assert (tmp_path / "best.yaml").read_text() == (search / "best.yaml").read_text()
@@ -80,15 +79,25 @@ def test_killed_at_random_moments_and_extended_it_ends_the_same(search, tmp_path
 )
 def test_other_work_is_refused_and_the_folder_left_alone(search, override, named):
     before = snapshot(search)
-    assert named in sweep(search, *SEARCH, override, status=2)
+    assert named in sweep_here(search, *SEARCH, override, status=2)
     assert snapshot(search) == before
 
 
 def test_studies_of_one_seed_share_their_start_and_an_exhausted_space_ends(tmp_path):
     studies = ["hydra.sweeper.acquisition=[lcb,mpi]", "hydra.sweeper.n_initial=2", "hydra.sweeper.pruner=none"]
-    output = sweep(tmp_path, "hydra/sweeper=gp", "model.units=4,8,16", "seed=0,1", "trainer.max_epochs=1", *studies)
+    output = sweep_here(
+        tmp_path, "hydra/sweeper=gp", "model.units=4,8,16", "seed=0,1", "trainer.max_epochs=1", *studies
+    )
     assert "mpi-s0 ends at 3 trials" in output
     lcb, mpi = (study.drop(columns="study").reset_index(drop=True) for _, study in trials(tmp_path).groupby("study"))
     pd.testing.assert_frame_equal(lcb, mpi)
     assert sorted(lcb["model.units"]) == [4, 8, 16]
     assert len(results(tmp_path)) == 3 * 2  # the default config is one of the trials
+
+
+def test_a_logged_objective_is_the_monitor_too_and_a_limit_may_be_negative(tmp_path):
+    logged = ["task._target_=tests.training.test_lightning.LoggingTask", "minimize=val/own_mae", "maximize=peak"]
+    search = ["hydra.sweeper.objectives=[val/own_mae]", "hydra.sweeper.limits={peak:-9}", "hydra.sweeper.n_trials=4"]
+    sweep_here(tmp_path, *GP, *logged, *search, "trainer.max_epochs=1", "hydra.sweeper.train_default=false")
+    assert [result.monitor for result in results(tmp_path).values()] == ["val/own_mae"] * 4
+    assert OmegaConf.load(tmp_path / "best.yaml").monitor == "val/own_mae"

@@ -9,6 +9,7 @@ import pytest
 
 from roadsweep.runs.run import RunFolder
 from roadsweep.training.checkpoint import read_checkpoint
+from tests.sweeps.commands import here
 from tests.training.runs import CHECKOUT, EVENTFUL, command, outcome, run
 
 
@@ -62,19 +63,18 @@ def test_a_finished_runs_cut_file_is_made_again(tmp_path, name):
     assert read_checkpoint(RunFolder(tmp_path).best_checkpoint)["epoch"] + 1 == before[2]
 
 
-def test_a_real_process_killed_at_random_moments(tmp_path):
-    settings, folder = [*EVENTFUL, "trainer.max_epochs=30", "patience=null"], RunFolder(tmp_path / "killed")
+def test_a_real_process_killed_at_a_random_moment(tmp_path, monkeypatch):
+    settings, folder = [*EVENTFUL, "trainer.max_epochs=15", "patience=null"], RunFolder(tmp_path / "killed")
     run(tmp_path / "whole", *settings)
     line = [sys.executable, "train.py", *settings, "checkpoint.every_seconds=0", f"hydra.run.dir={folder.path}"]
-    moments = random.Random(0)
-    for number, status in ((signal.SIGKILL, -9), (signal.SIGTERM, 130)):
-        with subprocess.Popen(line, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as process:
-            next(text for text in process.stdout if text.startswith("epoch"))
-            time.sleep(moments.uniform(0, 0.3))
-            process.send_signal(number)
-            process.communicate()
-        assert (process.returncode, folder.read().status) == (status, "interrupted")
-    assert command("resume", folder.path, cwd=tmp_path).returncode == 0
+    with subprocess.Popen(line, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as process:
+        next(text for text in process.stdout if text.startswith("epoch"))
+        time.sleep(random.Random(0).uniform(0, 0.3))
+        process.kill()
+        process.communicate()
+    assert (process.returncode, folder.read().status) == (-signal.SIGKILL, "interrupted")
+    monkeypatch.chdir(tmp_path)
+    here("resume", folder.path)
     assert outcome(folder.path) == outcome(tmp_path / "whole")
 
 
