@@ -11,6 +11,9 @@ crop_bottom: 0.0
 frames: ${oc.select:model.frames,1} # in a window; set model.frames
 frame_step: 1 # recorded frames between one frame of a window and the next
 
+targets: [angle] # what the network predicts; or [angle,throttle]
+inputs: [] # what it takes beside the frames; or [speed]
+
 max_rows: null # use only the first so many frames
 split: # the last shares of each drive, in time order; the rest is for training
   val: 0.16

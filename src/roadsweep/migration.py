@@ -34,6 +34,7 @@ _ADDED_BY_TASK: dict[str, Record] = {
     "steering": {"monitor": "val/mse", "path_settings": []},
     "depth": {"monitor": "val/abs_rel", "path_settings": ["data.eval_root", "data.eval_list", "data.source.pair_list"]},
 }
+_ADDED_TO_TABLES = ("speed_column", "speed_unit", "throttle_column")  # of `data.source`, all null
 
 _TASK_TARGETS = {"steering": "roadsweep.steering.SteeringTask", "depth": "roadsweep.depth.DepthTask"}
 _COMPARED_SETTINGS = {
@@ -47,6 +48,8 @@ def migrated_config(config: Record) -> Record:
     config = _with_moved_targets(config)
     if (task := config.pop("task_name", None)) is None:
         return config
+    if (source := (config.get("data") or {}).get("source") or {}).get("format") == "steering_csv":
+        source |= {key: None for key in _ADDED_TO_TABLES if key not in source}
     added = _ADDED | _ADDED_BY_TASK.get(task, {})
     return config | {key: value for key, value in added.items() if key not in config}
 

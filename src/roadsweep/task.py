@@ -123,6 +123,9 @@ class Task(ABC):
     def check_parts(self, settings: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise ConfigError for parts that do not fit this task. `settings` has dotted keys and is not interpolated."""
 
+    def complete(self, config: dict[str, Any]) -> None:  # noqa: B027
+        """Change a resolved config in place, where one section must follow another in a way that YAML cannot say."""
+
     def check_settings(self, settings: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise ConfigError for values that no constructor would refuse. `settings` has dotted keys."""
 

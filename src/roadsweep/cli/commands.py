@@ -93,6 +93,7 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
         "--video", action="store_true", default=None, help="steering: also an MP4 with the wheels and saliency"
     )
     predict.add_argument("--rate", type=float, help="steering: the input's frames a second, if it does not say")
+    predict.add_argument("--speed", type=float, help="steering: metres a second, for a model that takes the speed")
     predict.add_argument("--focal-px", type=float, help="depth: the focal length, in pixels of the input")
     predict.add_argument("--baseline-m", type=float, help="depth: the distance between the cameras used in training")
     predict.add_argument("--skip-damaged", action="store_true", help="leave out damaged frames instead of stopping")
@@ -133,7 +134,8 @@ def _evaluate(options: argparse.Namespace) -> None:
 def _predict(options: argparse.Namespace) -> None:
     from roadsweep.inference.predict import predict
 
-    names = ("skip_damaged", "accept_code", "crop", "video", "rate", "post_processing", "focal_px", "baseline_m")
+    names = ["skip_damaged", "accept_code", "crop", "video", "rate", "speed"]
+    names += ["post_processing", "focal_px", "baseline_m"]
     print(*predict(options.model, options.input, options.out, **_chosen(options, *names)).lines, sep="\n")
 
 

@@ -27,6 +27,7 @@ class Data(Protocol):
     def identity(self) -> dict[str, str]:
         """Hashes that survive moving the data: `fingerprint`, of names and labels, and `content`, of the images.
 
+        `labels` may hash further labels, which must not change during a run, but leave runs comparable.
         `read_differently` may say why an earlier release gave another fingerprint for the same files.
         """
 
@@ -37,7 +38,10 @@ class Data(Protocol):
         """The number of samples in "train", "val" and "test"."""
 
     def preprocessing(self) -> dict[str, Any]:
-        """How a camera's image becomes an input: `height`, `width`, and any of `frames`, `crop_top`, `crop_bottom`."""
+        """How a camera's image becomes an input: `height`, `width`, and any of `frames`, `crop_top`, `crop_bottom`.
+
+        `inputs` may name columns of one number a sample, which the network takes after the frames.
+        """
 
     def describe(self) -> dict[str, Any]:
         """Plain values to keep with a run: the identity, whether the data is `synthetic`, and what was `skipped`."""

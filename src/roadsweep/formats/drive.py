@@ -48,6 +48,11 @@ class Drive:
         return angles
 
     @property
+    def recorded(self) -> list[str]:
+        """Which of the angle, the throttle and the speed it has."""
+        return ["angle", *(name for name in ("throttle", "speed") if getattr(self, name) is not None)]
+
+    @property
     def rate(self) -> float | None:
         """Frames a second, or None if the time stamps are absent or cannot be a camera's."""
         rate = None if self.times is None else frame_rate(self.times, self.starts)

@@ -35,6 +35,8 @@ class Frame(NamedTuple):
     angle: float | None = None  # as recorded, in radians
     rate: float | None = None  # frames a second in its drive or video, if that has a clock
     interval: float | None = None  # seconds since the frame before, if `rate` is known
+    speed: float | None = None  # as recorded, in metres a second
+    throttle: float | None = None  # as recorded
 
 
 class _File(NamedTuple):
@@ -44,6 +46,8 @@ class _File(NamedTuple):
     angle: float | None = None
     rate: float | None = None
     interval: float | None = None
+    speed: float | None = None
+    throttle: float | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ def _files_of(drive: Drive, full_lock_degrees: float | None) -> Iterator[_File]:
     for row, path in enumerate(drive.frames):
         interval = None if intervals is None else float(intervals[row])
         angle = float(drive.angles[row] * scale)
-        yield _File(f"{drive.name}/{path.name}", path, bool(drive.starts[row]), angle, rate, interval)
+        speed, throttle = (None if values is None else float(values[row]) for values in (drive.speed, drive.throttle))
+        yield _File(f"{drive.name}/{path.name}", path, bool(drive.starts[row]), angle, rate, interval, speed, throttle)
 
 
 def _decoded(files: Iterable[_File], skip_damaged: bool) -> Iterator[Frame]:
@@ -112,7 +117,7 @@ def _decoded(files: Iterable[_File], skip_damaged: bool) -> Iterator[Frame]:
             log.warning("Left out: %s", error)
             after_gap = True
         else:
-            yield Frame(file.name, image, file.starts or after_gap, file.angle, file.rate, file.interval)
+            yield Frame(file.name, image, file.starts or after_gap, *file[3:])
             after_gap, any_read = False, True
     if not any_read:
         raise DataError("None of the images can be read.")

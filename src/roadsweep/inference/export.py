@@ -20,10 +20,9 @@ from roadsweep.errors import ConfigError, UserError, require_extra
 from roadsweep.formats.images import resize_area
 from roadsweep.inference.model import load_model
 from roadsweep.inference.predictor import Predictor
-from roadsweep.networks.inputs import unit_range
 from roadsweep.runs.files import atomic
 from roadsweep.training.checkpoint import CARD_KEY, Card, run_of
-from roadsweep.training.scoring import exact_inference
+from roadsweep.training.scoring import example_side_inputs
 
 INPUT = "frames"
 TIMED_HEIGHT, TIMED_WIDTH = 480, 640
@@ -35,7 +34,7 @@ class Export:
     """An ONNX file that was written."""
 
     path: Path
-    ports: list[str]  # the input and each output, with its shape and meaning
+    ports: list[str]  # each input and output, with its shape and meaning
     difference: float  # the largest between ONNX Runtime and PyTorch
     latency_ms: float  # for one input of the timed size, on one CPU core
     lines: list[str]  # about what the task wrote beside it
@@ -60,8 +59,11 @@ def export(path: Path, out: Path | None = None, *, accept_code: bool = False, **
                 f"ONNX Runtime differs from PyTorch by {difference:.2g} ({model.card.units}), so nothing was written. "
                 "Check that the network's weights are finite, and that it has no branch on its batch size."
             )
-    meanings = [(session.get_inputs()[0], "uint8 RGB"), *((port, model.card.units) for port in session.get_outputs())]
-    ports = [f"{port.name} ({', '.join(map(str, port.shape))}): {meaning}" for port, meaning in meanings]
+    units = {INPUT: "uint8 RGB", **predictor.units}
+    ports = [
+        f"{port.name} ({', '.join(map(str, port.shape))}): {units.get(port.name, model.card.units)}"
+        for port in (*session.get_inputs(), *session.get_outputs())
+    ]
     lines = model.task.write_companions(predictor.card, out)
     return Export(out, ports, difference, _latency_ms(session, model.card), lines)
 
@@ -70,14 +72,16 @@ def _convert(predictor: Predictor, path: Path) -> None:
     card = predictor.card
     example = torch.from_numpy(_frames(card, 2, 97, 131))  # a batch of 1 would be taken for a constant
     axes = {0: "batch", example.ndim - 3: "height", example.ndim - 2: "width"}
+    side = example_side_inputs(card.preprocessing, 2)
+    side_axes = [tuple({0: "batch"} for _ in side)] if side else []  # `forward` takes them as one tuple
     with _quiet(), torch.no_grad():
         try:
             program = torch.onnx.export(
                 predictor,
-                (example,),
-                input_names=[INPUT],
+                (example, *side.values()),
+                input_names=[INPUT, *side],
                 output_names=list(predictor.outputs),
-                dynamic_shapes=[axes],
+                dynamic_shapes=[axes, *side_axes],
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
@@ -117,17 +121,21 @@ def _largest_difference(predictor: Predictor, session: Any) -> float:
     for batch, scale in ((1, 2.3), (3, 1.4)):
         frames = _frames(predictor.card, batch, round(scale * uncropped_height), round(scale * width) | 1)
         fitted = np.stack([predictor.fitted(frame) for frame in frames.reshape(-1, *frames.shape[-3:])])
-        with exact_inference():
-            expected = predictor.answer(unit_range(torch.from_numpy(fitted).unflatten(0, frames.shape[:-3])))
-        for name, output in zip(predictor.outputs, session.run(None, {INPUT: frames}), strict=True):
-            differences.append(np.abs(output - expected[name].numpy()).max())
+        side = _side_inputs(predictor.card, batch)
+        expected = predictor.run(fitted.reshape(*frames.shape[:-3], *fitted.shape[1:]), *side.values())
+        for name, output in zip(predictor.outputs, session.run(None, {INPUT: frames, **side}), strict=True):
+            differences.append(np.abs(output - expected[name]).max())
     return float(np.max(differences))
 
 
 def _latency_ms(session: Any, card: Card) -> float:
-    inputs = {INPUT: _frames(card, 1, TIMED_HEIGHT, TIMED_WIDTH)}
+    inputs = {INPUT: _frames(card, 1, TIMED_HEIGHT, TIMED_WIDTH), **_side_inputs(card, 1)}
     seconds = timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=_WARM_UP + _REPEATS)
     return 1000 * statistics.median(seconds[_WARM_UP:])
+
+
+def _side_inputs(card: Card, batch: int) -> dict[str, NDArray[np.float32]]:
+    return {name: values.numpy() for name, values in example_side_inputs(card.preprocessing, batch).items()}
 
 
 def _frames(card: Card, batch: int, height: int, width: int) -> NDArray[np.uint8]:

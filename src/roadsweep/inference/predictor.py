@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -28,6 +28,7 @@ class Predictor(nn.Module, ABC):
     """A task's subclass takes its options, such as `crop`, as keyword arguments after the model."""
 
     outputs: tuple[str, ...]  # their names, which are also the exported graph's
+    units: Mapping[str, str] = {}  # by name: of side inputs, and of outputs that are not in the task's own
     tolerance = 1e-3  # by how much an exported graph may differ from PyTorch, in the outputs' units
     files: tuple[str, ...] = ()  # the files and folders that `write` may make
     batch_size = 16
@@ -85,10 +86,11 @@ class Predictor(nn.Module, ABC):
         """A camera image (H, W, 3), cropped and resized as in training."""
         return fit_image(image, *self.size, self.crop)
 
-    def run(self, inputs: NDArray[np.uint8]) -> dict[str, NDArray]:
-        """The outputs for a batch of what `inputs` gives."""
+    def run(self, inputs: NDArray[np.uint8], *side: NDArray[np.float32]) -> dict[str, NDArray]:
+        """The outputs for a batch of what `inputs` gives. `answer` also gets any `side` inputs, each (N,)."""
+        frames, *numbers = (torch.from_numpy(array).to(device_of(self.network)) for array in (inputs, *side))
         with exact_inference():
-            outputs = self.answer(unit_range(torch.from_numpy(inputs).to(device_of(self.network))))
+            outputs = self.answer(unit_range(frames), *numbers)
         return {name: output.cpu().numpy() for name, output in outputs.items()}
 
     def predict(self, images: Iterable[NDArray[np.uint8]]) -> dict[str, NDArray]:
@@ -98,9 +100,9 @@ class Predictor(nn.Module, ABC):
             batches.append(self.run(np.stack(batch)))
         return {name: np.concatenate([outputs[name] for outputs in batches]) for name in self.outputs}
 
-    def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, frames: Tensor, *side: Tensor) -> tuple[Tensor, ...]:
         """What is exported: uint8 RGB camera frames of any size, (N, H, W, 3) or (N, T, H, W, 3), to the outputs."""
-        outputs = self.answer(fit_frames(frames, *self.size, self.crop) / 255)
+        outputs = self.answer(fit_frames(frames, *self.size, self.crop) / 255, *side)
         return tuple(outputs[name] for name in self.outputs)
 
 

@@ -1,6 +1,7 @@
 """Steering from how the scene moves between frames."""
 
 import itertools
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -49,20 +50,29 @@ class MotionNet(nn.Module):
     The CNN never sees the pictures, so it cannot learn the training drives by heart.
     """
 
-    def __init__(self, height: int = 96, width: int = 160, frames: int = 6, maps: int = 32, layers: int = 3) -> None:
+    def __init__(
+        self,
+        height: int = 96,
+        width: int = 160,
+        frames: int = 6,
+        maps: int = 32,
+        layers: int = 3,
+        targets: Sequence[str] = ("angle",),
+        inputs: Sequence[str] = (),
+    ) -> None:
         super().__init__()
         require_size("MotionNet", height, width, frames, smallest=CELL)
         if frames < 2:
             raise ShapeError("MotionNet needs at least two frames. Raise model.frames.")
         widths = [3 * len(SCALES) * (frames - 1) + 2, *[maps] * layers]
         self.body = nn.Sequential()
-        for depth, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
-            convolution = nn.Conv2d(inputs, outputs, 3, stride=1 + (depth == 1), padding=1, bias=False)
-            self.body.extend([convolution, nn.BatchNorm2d(outputs), nn.ReLU()])
-        self.head = AngleHead(maps, maps)
+        for depth, (before, after) in enumerate(itertools.pairwise(widths)):
+            convolution = nn.Conv2d(before, after, 3, stride=1 + (depth == 1), padding=1, bias=False)
+            self.body.extend([convolution, nn.BatchNorm2d(after), nn.ReLU()])
+        self.head = AngleHead(maps, maps, targets=targets, inputs=inputs)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+    def forward(self, frames: Tensor, speed: Tensor | None = None) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), or as `AngleHead` says with other targets or inputs."""
         with torch.autocast(frames.device.type, enabled=False):  # gradients of a hundredth of a grey level matter
             red, green, blue = frames.unbind(2)
             grey = (red + green + blue) / 3
@@ -72,4 +82,4 @@ class MotionNet(nn.Module):
         places = torch.stack(torch.meshgrid(*axes, indexing="ij")).expand(flow.shape[0], -1, -1, -1)
         maps = torch.cat([flow.clamp(-4, 4), places], 1)  # (N, 9 (T − 1) + 2, H / 8, W / 8)
         features = self.body(maps).float().mean((2, 3))  # (N, maps)
-        return self.head(features)
+        return self.head(features, speed)

@@ -19,18 +19,23 @@ class ResnetSteering(nn.Module):
     """The mean of the encoder's deepest features, and one linear layer. For its arguments, see `PretrainedEncoder`."""
 
     def __init__(
-        self, encoder: str = "resnet18.a1_in1k", pretrained: bool = True, encoder_args: Mapping[str, Any] | None = None
+        self,
+        encoder: str = "resnet18.a1_in1k",
+        pretrained: bool = True,
+        encoder_args: Mapping[str, Any] | None = None,
+        targets: Sequence[str] = ("angle",),
+        inputs: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.encoder = PretrainedEncoder(encoder, pretrained, encoder_args).to(memory_format=torch.channels_last)
-        self.head = AngleHead(self.encoder.channels[-1])
+        self.head = AngleHead(self.encoder.channels[-1], targets=targets, inputs=inputs)
         nn.init.normal_(self.head.output.weight, std=1e-3)  # large first errors would wash out the pretrained weights
         nn.init.zeros_(self.head.output.bias)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), from the last frame alone."""
+    def forward(self, frames: Tensor, speed: Tensor | None = None) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), from the last frame alone. See also `AngleHead`."""
         deepest = self.encoder(frames[:, -1])[-1]  # (N, C, h, w)
-        return self.head(deepest.float().mean((2, 3)))
+        return self.head(deepest.float().mean((2, 3)), speed)
 
 
 class ResnetDepth(nn.Module):

@@ -36,6 +36,8 @@ class StLstm(nn.Module):
         dense: int = 25,
         dropout: float = 0.25,
         peepholes: bool = True,
+        targets: Sequence[str] = ("angle",),
+        inputs: Sequence[str] = (),
     ) -> None:
         super().__init__()
         if not 1 <= layers <= 4:
@@ -60,17 +62,17 @@ class StLstm(nn.Module):
         nn.init.constant_(lstms[-1].norm.weight, 0.1)  # small features, lest Adam's first steps silence the head
         self.pooled_conv3d = PooledConv3d(maps[-1], conv3d_maps)
         features = conv3d_maps * max(1, frames // 2) * (rows // 2) * (columns // 2)
-        self.head = AngleHead(features, dense, dropout=dropout)
+        self.head = AngleHead(features, dense, dropout=dropout, targets=targets, inputs=inputs)
         initialise(self, self.head)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+    def forward(self, frames: Tensor, speed: Tensor | None = None) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), or as `AngleHead` says with other targets or inputs."""
         slices = [[self._arrange(frame) for frame in clips.unbind(1)] for clips in self._slices(frames)]
         ones = frames.new_ones(3, 1, 1)
         clips = Clips(slices, scale=2 * ones, shift=-ones)  # in [−1, 1]
         clips = self.lstms(clips)  # T × (N, maps, H, W), with H and W downsampled
         maps = self.pooled_conv3d(clips)  # (N, conv3d_maps × T/2, H/2, W/2)
-        return self.head(maps)
+        return self.head(maps, speed)
 
     def _slices(self, frames: Tensor) -> Sequence[Tensor]:
         if not frames.is_cpu or torch.compiler.is_exporting():

@@ -47,7 +47,16 @@ def fit_axis(stages: Sequence[Stage], pixels: int) -> Axis:
 class SteeringCnn(nn.Module):
     """The layers of `stages`, then hidden layers of `dense` units. Several frames enter as extra channels."""
 
-    def __init__(self, stages: Sequence[Stage], dense: Sequence[int], height: int, width: int, frames: int) -> None:
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        dense: Sequence[int],
+        height: int,
+        width: int,
+        frames: int,
+        targets: Sequence[str],
+        inputs: Sequence[str],
+    ) -> None:
         super().__init__()
         self.rows, self.columns = fit_axis(stages, height), fit_axis(stages, width)
         self.convolutions = nn.ModuleList()
@@ -56,7 +65,9 @@ class SteeringCnn(nn.Module):
             padding = (self.rows.padded * (stage.kernel // 2), self.columns.padded * (stage.kernel // 2))
             self.convolutions.append(nn.Conv2d(channels, stage.maps, stage.kernel, stage.stride, padding))
             channels = stage.maps
-        self.head = AngleHead(channels * self.rows.outputs * self.columns.outputs, *dense)
+        self.head = AngleHead(
+            channels * self.rows.outputs * self.columns.outputs, *dense, targets=targets, inputs=inputs
+        )
         initialise(self, self.head)
 
     def input_maps(self, frames: Tensor) -> Tensor:
@@ -77,16 +88,23 @@ class PilotNet(SteeringCnn):
         Stage(64, 3),  # 1×18
     )
 
-    def __init__(self, height: int = 66, width: int = 200, frames: int = 1) -> None:
+    def __init__(
+        self,
+        height: int = 66,
+        width: int = 200,
+        frames: int = 1,
+        targets: Sequence[str] = ("angle",),
+        inputs: Sequence[str] = (),
+    ) -> None:
         require_size("PilotNet", height, width, frames, smallest=1)
-        super().__init__(self.STAGES, (100, 50, 10), height, width, frames)
+        super().__init__(self.STAGES, (100, 50, 10), height, width, frames, targets, inputs)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+    def forward(self, frames: Tensor, speed: Tensor | None = None) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), or as `AngleHead` says with other targets or inputs."""
         maps = self.input_maps(frames)
         for convolution in self.convolutions:
             maps = convolution(maps).relu_()
-        return self.head(maps)
+        return self.head(maps, speed)
 
 
 class JNet(SteeringCnn):
@@ -101,20 +119,27 @@ class JNet(SteeringCnn):
         Stage(64, 3, pool=2),  # 6×22
     )
 
-    def __init__(self, height: int = 66, width: int = 200, frames: int = 1) -> None:
+    def __init__(
+        self,
+        height: int = 66,
+        width: int = 200,
+        frames: int = 1,
+        targets: Sequence[str] = ("angle",),
+        inputs: Sequence[str] = (),
+    ) -> None:
         require_size("J-Net", height, width, frames, smallest=8)
-        super().__init__(self.STAGES, (10,), height, width, frames)
+        super().__init__(self.STAGES, (10,), height, width, frames, targets, inputs)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,)."""
+    def forward(self, frames: Tensor, speed: Tensor | None = None) -> Tensor:
+        """Frames (N, T, 3, H, W) in [0, 1] → angles (N,), or as `AngleHead` says with other targets or inputs."""
         if self.training and frames.is_cpu and not torch.is_autocast_enabled("cpu"):
             samples = max(1, PIXELS_PER_THREAD * torch.get_num_threads() // frames.shape[3:].numel())
             parts = [self._with_fewer_products(part) for part in frames.split(samples)]
-            return self.head(torch.cat(parts))
+            return self.head(torch.cat(parts), speed)
         maps = self.input_maps(frames)
         for convolution in self.convolutions:
             maps = functional.max_pool2d(convolution(maps), 2).relu_()
-        return self.head(maps)
+        return self.head(maps, speed)
 
     def _with_fewer_products(self, frames: Tensor) -> Tensor:
         """The same maps, for a CPU in float32, where multiplication takes most of the time."""

@@ -143,7 +143,8 @@ class RunFolder:
 
 def data_changes(stored: dict[str, Any], identity: dict[str, str]) -> list[str]:
     """How data differs from its stored description. Format 1 has no `content`, only names, sizes and labels."""
-    changed = [key for key in ("fingerprint", "content") if stored.get(key, identity.get(key)) != identity.get(key)]
+    hashes = ("fingerprint", "content", *(["labels"] if "labels" in identity else []))
+    changed = [key for key in hashes if stored.get(key, identity.get(key)) != identity.get(key)]
     if not changed:
         return []
     if "content" not in stored and "read_differently" in identity:

@@ -25,9 +25,15 @@ if TYPE_CHECKING:
     from roadsweep.training.module import TaskModule
     from roadsweep.training.scoring import Scorer
 
+# What `data.targets` and `data.inputs` may be, the default first.
+_CHOICES = {"targets": (["angle"], ["angle", "throttle"]), "inputs": ([], ["speed"])}
+
 
 class SteeringTask(Task):
-    """A network maps frames (N, T, 3, H, W) in [0, 1] to the last frame's angle (N,)."""
+    """A network maps frames (N, T, 3, H, W) in [0, 1] to the last frame's angle (N,).
+
+    With `data.inputs=[speed]` it also takes m/s (N,). With `data.targets=[angle,throttle]` it gives (N, 2).
+    """
 
     name = "steering"
     metrics = (
@@ -36,6 +42,8 @@ class SteeringTask(Task):
         Metric("std_ae", "rad"),
         Metric("bias2", "rad²"),
         Metric("variance", "rad²"),
+        Metric("throttle_mse"),
+        Metric("throttle_mae"),
     )
     monitor = "val/mse"
     baseline = "a constant angle"
@@ -48,12 +56,14 @@ class SteeringTask(Task):
 
         return SteeringModule
 
-    def fit_baseline(self, data: SteeringData, split: str) -> float:
-        """The mean training angle."""
-        return float(data.samples(split).columns["angle_rad"].mean(dtype="float64"))
+    def fit_baseline(self, data: SteeringData, split: str) -> float | dict[str, float]:
+        """The mean training angle. With a throttle, the means of both, under their names in a batch."""
+        columns = data.samples(split).columns
+        means = {name: float(columns[name].mean(dtype="float64")) for name in data.outputs}
+        return means if len(means) > 1 else means["angle_rad"]
 
-    def scorer(self, data: SteeringData, split: str, baseline: float) -> Scorer:
-        """Errors in radians, beside those of the constant angle `baseline`."""
+    def scorer(self, data: SteeringData, split: str, baseline: float | dict[str, float]) -> Scorer:
+        """Errors in radians, beside those of the constant `baseline`."""
         from roadsweep.steering.scoring import SteeringScorer
 
         return SteeringScorer(data, split, baseline)
@@ -66,6 +76,22 @@ class SteeringTask(Task):
         """Refuse depth's data, losses and augmentations."""
         refuse_parts(settings, ("roadsweep.depth.", "roadsweep.stereo."), self.name, "depth")
 
+    def complete(self, config: dict[str, Any]) -> None:
+        """Hand other targets and inputs to the network too.
+
+        The defaults are taken out, so networks, readers and stored runs that know nothing of them stay as they are.
+        """
+        data, model = config["data"], config["model"]
+        for key, (default, other) in _CHOICES.items():
+            chosen = data.pop(key, default)
+            if chosen not in (default, other):
+                choices = " or ".join(f"[{','.join(names)}]" for names in (default, other))
+                raise ConfigError(f"data.{key} must be {choices}, not {chosen!r}.")
+            if chosen == other:
+                data[key], model[key] = list(other), list(other)
+            elif model.get(key) == other:
+                raise ConfigError(f"model.{key} follows the data. Set data.{key} instead.")
+
     def check_settings(self, settings: Mapping[str, Any]) -> None:
         """Refuse a window or a `max_rows` that is no count of frames."""
         if settings.get("data.frames") != settings.get("model.frames", settings.get("data.frames")):
@@ -76,16 +102,16 @@ class SteeringTask(Task):
         )
 
     def check_output(self, output: Any, inputs: Any) -> None:
-        """Refuse any output but angles (N,)."""
+        """Refuse any output but angles (N,), or angles and throttles (N, 2)."""
         shape = tuple(output.shape) if hasattr(output, "shape") else type(output).__name__
-        if shape != (len(inputs),):
+        if shape not in ((len(inputs),), (len(inputs), 2)):
             raise ConfigError(
                 f"For {len(inputs)} windows, the network returns {shape}, and it must return angles of shape "
                 f"({len(inputs)},). If it ends in nn.Linear(…, 1), add .squeeze(1)."
             )
 
     def sample_scores(self, table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
-        """Each frame's share of a metric, in radians or their square."""
+        """Each frame's share of a metric, in the target's unit or its square."""
         from roadsweep.steering.report import sample_scores
 
         return sample_scores(table, metric)

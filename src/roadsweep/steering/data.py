@@ -30,6 +30,8 @@ from roadsweep.task import SPLITS, is_count
 log = logging.getLogger(__name__)
 
 _WHEEL_LIMIT = 4 * math.pi  # two turns each way, more than a road car's steering wheel has
+_THROTTLE_LIMIT = 1.1  # a badly calibrated joystick overshoots a little
+_TABLE_FORMATS = ("steering_csv", "video_log")
 _BARELY_TURNING = math.radians(1)
 _MOST_TRACK_FRAMES = 200_000  # three cameras' JPEG files take 3 GB
 _WARNINGS_SHOWN = 8  # of the readers', since a folder of many drives may have one for each
@@ -62,6 +64,7 @@ class SteeringData:
 
     Arrays have one entry for each frame in use: `angles` and `training_angles` (radians, right positive), `starts`,
     `drive_index`, and `split_index` (in SPLITS). `paths` has the centre camera's, then any left and right ones.
+    `readings` has the throttle and the speed by name, if they are among the `targets` and `inputs`.
     """
 
     def __init__(
@@ -85,6 +88,8 @@ class SteeringData:
         repair_glitches: bool,
         side_angle_offset: float,
         timing: WindowTiming | None = None,
+        targets: Sequence[str] = ("angle",),
+        inputs: Sequence[str] = (),
     ) -> None:
         if not is_crop(crop_top, crop_bottom):
             raise ConfigError("data.crop_top and data.crop_bottom are fractions of the height, together below 1.")
@@ -103,6 +108,10 @@ class SteeringData:
         self.drive_index = np.repeat(np.arange(len(source)), [len(drive.frames) for drive in source])[:max_rows]
         self.angles = np.concatenate([drive.angles for drive in source])[:max_rows]
         self.starts = np.concatenate([drive.starts for drive in source])[:max_rows]
+        self.readings = {name: _readings(source, name)[:max_rows] for name in (*targets[1:], *inputs)}
+        self.outputs = output_names(targets)
+        self._chosen = {"targets": list(targets)} if len(targets) > 1 else {}
+        self._chosen |= {"inputs": list(inputs)} if inputs else {}
         self.lengths = lengths = np.bincount(self.drive_index, minlength=len(source)).tolist()  # in use, by drive
         whole = {part: list(map(str, names)) for part, names in whole_drives.items()}  # YAML reads 2018 as a number
         self.split_index = assign_splits([drive.name for drive in source], lengths, split, whole)
@@ -129,14 +138,23 @@ class SteeringData:
         """The cached frames, and a (cameras, frames) mask of those that could be read."""
         frames, problems = cached_frames(self.paths, self._stamp, self.height, self.width, self.crop)
         faults = [fault for drive in self.drives for fault in drive.faults]
-        faults += image_faults(self.paths, problems)
+        faults += image_faults(self.paths, problems | (unread := self.missing_readings()))
         if faults and not self.skip_damaged:
             raise damage_error(faults)
         readable = np.ones(len(frames), bool)
         readable[list(problems)] = False
+        readable.reshape(-1, len(self.angles))[:, list(unread)] = False
         if not self.timing:
             self.refuse_copies()
         return frames, readable.reshape(-1, len(self.angles))
+
+    def missing_readings(self) -> dict[int, str]:
+        """The problem with each frame that lacks one of the `readings`."""
+        return {
+            row: f"its {name} is blank, or not a finite number"
+            for name, values in self.readings.items()
+            for row in np.flatnonzero(np.isnan(values)).tolist()
+        }
 
     @cached_property
     def _content(self) -> str:
@@ -171,19 +189,22 @@ class SteeringData:
                 )
 
     def samples(self, split: str) -> Samples:
-        """Windows (samples, frames), with the column `angle_rad`. Only training has side cameras and repairs."""
+        """Windows (samples, frames), with `angle_rad` and the readings. Only training has side cameras and repairs."""
         frames, readable = self._decoded
         training = split.startswith("train")
         labels = self.training_angles if training else self.angles
         # The left camera sees what the centre one would if the car had drifted left, so it steers right.
         offsets = (0, self.side_angle_offset, -self.side_angle_offset)
-        rows, angles = [], []
+        rows, angles, last_frames = [], [], []
         for camera in range(len(readable) if training else 1):
             targets = self.targets(split, camera)
             own_rows = windows(targets, self._window_starts(camera), self.frames, self.frame_step)
             rows.append(own_rows + camera * len(labels))
             angles.append(labels[targets] + offsets[camera])
-        return Samples(frames, np.concatenate(rows), {"angle_rad": np.concatenate(angles).astype(np.float32)})
+            last_frames.append(targets)
+        columns = {"angle_rad": np.concatenate(angles)}
+        columns |= {name: values[np.concatenate(last_frames)] for name, values in self.readings.items()}
+        return Samples(frames, np.concatenate(rows), {name: each.astype(np.float32) for name, each in columns.items()})
 
     def timed_windows(self, split: str) -> NDArray[np.float64] | None:
         """(samples, frames) positions that replace a held-out split's windows, if a drive has another frame rate."""
@@ -222,8 +243,10 @@ class SteeringData:
         return round(sum(count for _, count in rates) / sum(seconds), 3)
 
     def identity(self) -> dict[str, str]:
-        """The two hashes. `read_differently` says why a run of format 1 has another fingerprint for the same files."""
+        """The hashes. `read_differently` says why a run of format 1 has another fingerprint for the same files."""
         identity = {"fingerprint": self.fingerprint, "content": self._content}
+        if self.readings:
+            identity["labels"] = hashlib.sha256(np.stack(list(self.readings.values())).tobytes()).hexdigest()[:16]
         corrections = [text for note, text in _CORRECTIONS.items() if self._notes().get(note)]
         if self._turned:
             corrections.append("images are now turned upright, as their EXIF orientation says")
@@ -242,7 +265,7 @@ class SteeringData:
         return {split: len(self.samples(split)) for split in SPLITS}
 
     def preprocessing(self) -> dict[str, Any]:
-        """The input's size in pixels, the crop in shares of the height, and the window in frames."""
+        """The input's size in pixels, the crop in shares of the height, the window in frames, and any readings."""
         return {
             "height": self.height,
             "width": self.width,
@@ -250,6 +273,7 @@ class SteeringData:
             "crop_bottom": self.crop[1],
             "frames": self.frames,
             "frame_step": self.frame_step,
+            **self._chosen,
         }
 
     def describe(self) -> dict[str, Any]:
@@ -309,6 +333,22 @@ class SteeringData:
         elif 0 < largest < _BARELY_TURNING:
             found.append(f"No angle exceeds {math.degrees(largest):.2f}°. Are they radians read as degrees?")
         return found
+
+
+def _readings(drives: Sequence[Drive], name: str) -> NDArray[np.float64]:
+    """The `speed` or the `throttle` of drives laid end to end."""
+    for drive in drives:
+        if (values := getattr(drive, name)) is None:
+            column = f" Give its column as data.source.{name}_column." if drive.format in _TABLE_FORMATS else ""
+            raise DataError(f"Drive {drive.name} records no {name}. It has: {', '.join(drive.recorded)}.{column}")
+        if name == "throttle" and (largest := np.nanmax(np.abs(values))) > _THROTTLE_LIMIT:
+            raise DataError(f"The throttle in drive {drive.name} reaches {largest:g}. Scale it to run from -1 to 1.")
+    return np.concatenate([getattr(drive, name) for drive in drives])
+
+
+def output_names(targets: Sequence[str]) -> tuple[str, ...]:
+    """The names that `data.targets` have in a batch, and as a model's outputs."""
+    return ("angle_rad", *targets[1:])
 
 
 def _is_turned(path: Path) -> bool:

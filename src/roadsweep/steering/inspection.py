@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from roadsweep.data.samples import spread
 from roadsweep.errors import DataError
 from roadsweep.formats.drive import MAX_RATE, Drive, frame_rate
+from roadsweep.formats.faults import image_faults
 from roadsweep.formats.images import ImageError, fit_image, kept_rows, read_image
 from roadsweep.reports.figures import COLOURS, INK, Picture, add_legend, wrapped
 from roadsweep.reports.inspection import Inspection, image_grid, scan_damage
@@ -26,6 +27,11 @@ FRAMES_SHOWN = 4
 TIMELINE_POINTS = 2000  # longer recordings are drawn as the least and the greatest angle of each stretch
 _MIN_RATE = 1  # frames a second. A car goes too far between slower ones
 _ANGLE = "angle (rad, right positive)"
+# Each one's name on an axis, and the setting that uses it.
+_READINGS = {
+    "throttle": ("throttle", "'data.targets=[angle,throttle]'"),
+    "speed": ("speed (m/s)", "'data.inputs=[speed]'"),
+}
 
 # What a drive's notes count as left out, in words.
 _LEFT_OUT = {
@@ -53,13 +59,24 @@ def inspect_steering(settings: dict[str, Any]) -> Inspection:
             "Angles",
             [
                 Table("splits", "Splits", splits, splits_caption),
-                Picture("timeline", "Time line", partial(_draw_timeline, data), timeline_caption, 2.2),
+                Picture(
+                    "timeline", "Time line", partial(_draw_timeline, data, data.angles, _ANGLE), timeline_caption, 2.2
+                ),
                 Picture("histogram", "Histogram", partial(_draw_histogram, data), height=2.2),
             ],
+        ),
+        *(
+            Section(
+                name.capitalize(),
+                [Picture(name, "Time line", partial(_draw_timeline, data, values, label), height=2.2)],
+            )
+            for name, (label, _) in _READINGS.items()
+            if (values := data.readings.get(name)) is not None
         ),
         Section("Frames", [Picture("crop", "The crop", partial(_draw_crop, data), crop_caption, 2.4)]),
     ]
     faults = [fault for drive in data.drives for fault in drive.faults]
+    faults += image_faults(data.paths, data.missing_readings())
     scan, refusals = scan_damage(data.paths), []
     facts = _facts(data, drives, splits)
     if scan.decoded < scan.images:
@@ -82,6 +99,11 @@ def _facts(data: SteeringData, drives: pd.DataFrame, splits: pd.DataFrame) -> li
         "Frames: " + ", ".join(f"{row.split} {row.frames:,}" for row in splits.itertuples()) + ".",
         f"MSE of always steering the training mean: {errors}.",
     ]
+    for name, (label, setting) in _READINGS.items():
+        if all(name in drive.recorded for drive in data.drives):
+            values = np.concatenate([getattr(drive, name) for drive in data.drives])
+            unused = "" if name in data.readings else f" To use it, add {setting}"
+            facts.append(f"The {label} runs from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}.{unused}")
     totals = {words: int(drives[note].sum()) for note, words in _LEFT_OUT.items() if note in drives}
     left_out = [counted(total, words) for words, total in totals.items() if total]
     if beyond := sum(map(len, data.drives)) - len(data.angles):
@@ -160,10 +182,10 @@ def _splits(data: SteeringData) -> pd.DataFrame:
     )
 
 
-def _draw_timeline(data: SteeringData, figure: Figure) -> None:
+def _draw_timeline(data: SteeringData, values: np.ndarray, label: str, figure: Figure) -> None:
     axes = figure.subplots()
     starts = spread(np.arange(len(data.angles)), TIMELINE_POINTS)
-    extremes = np.column_stack([extreme.reduceat(data.angles, starts) for extreme in (np.minimum, np.maximum)])
+    extremes = np.column_stack([extreme.reduceat(values, starts) for extreme in (np.fmin, np.fmax)])
     axes.plot(starts.repeat(2), extremes.ravel(), color=INK, linewidth=0.6)
     edges = [0, *(np.flatnonzero(np.diff(data.split_index)) + 1), len(data.angles)]
     colours = [COLOURS[split] for split in data.split_index[edges[:-1]]]
@@ -171,7 +193,7 @@ def _draw_timeline(data: SteeringData, figure: Figure) -> None:
     spans = list(zip(edges, np.diff(edges), strict=False))
     axes.broken_barh(spans, (0, 1), transform=upright, facecolors=colours, alpha=0.2)
     axes.vlines(np.flatnonzero(np.diff(data.drive_index)) + 1, 0, 1, INK, "dotted", transform=upright, linewidth=0.6)
-    axes.set(xlabel="frame", ylabel=_ANGLE, xlim=(0, len(data.angles)))
+    axes.set(xlabel="frame", ylabel=label, xlim=(0, len(data.angles)))
     add_legend(figure, {split: Patch(color=COLOURS[index], alpha=0.3) for index, split in enumerate(SPLITS)})
 
 

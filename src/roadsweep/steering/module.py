@@ -6,18 +6,24 @@ This is the only part of the task that imports Lightning, which `inspect`, `eval
 from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
+from roadsweep.networks.steering_layers import named_outputs
 from roadsweep.training.augment import choose, coin
 from roadsweep.training.module import TaskModule
 
 
 class SteeringModule(TaskModule):
-    """A batch holds `frames` (N, T, 3, H, W) and `angle_rad` (N,), right positive."""
+    """A batch holds `frames` (N, T, 3, H, W) and `angle_rad` (N,), right positive, and any `throttle` and `speed`."""
 
-    target = "angle_rad"
+    target = "angle_rad"  # so mirroring leaves the others as they are
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
-        """The configured loss between predicted and true angles."""
-        return {"loss": self.loss(self.network(batch["frames"]).float(), batch["angle_rad"])}
+        """The configured loss between predicted and true angles, plus that between throttles."""
+        names = [name for name in ("angle_rad", "throttle") if name in batch]
+        outputs = named_outputs(self.network, names, batch["frames"], batch.get("speed"))
+        angle, *throttle = (self.loss(outputs[name], batch[name]) for name in names)
+        if not throttle:
+            return {"loss": angle}
+        return {"loss": angle + throttle[0], "angle_loss": angle, "throttle_loss": throttle[0]}
 
 
 class MirrorDrive(nn.Module):

@@ -7,8 +7,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
-from itertools import islice, zip_longest
+from itertools import islice, repeat, zip_longest
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from roadsweep.errors import ConfigError
+from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.drive import frame_intervals, frame_rate, time_gaps
 from roadsweep.formats.footage import Footage, Frame, open_footage
 from roadsweep.formats.images import resize_area
@@ -24,8 +25,10 @@ from roadsweep.inference.model import Model
 from roadsweep.inference.predict import PredictionFolder
 from roadsweep.inference.predictor import Predictor
 from roadsweep.networks.inputs import unit_range
+from roadsweep.networks.steering_layers import named_outputs
 from roadsweep.runs.files import as_text_cell, atomic, write_text
 from roadsweep.steering import pilot
+from roadsweep.steering.data import output_names
 from roadsweep.steering.video import annotated, saliency, video_size, video_writer
 from roadsweep.steering.windows import Interpolator, WindowTiming
 from roadsweep.training.checkpoint import Card
@@ -44,17 +47,20 @@ class _Sample(NamedTuple):
 
     name: str
     true_angle: float | None
+    true_throttle: float | None
+    speed: float | None  # metres a second
     window: NDArray[np.uint8]  # (T, H, W, 3), ending at the frame
     picture: NDArray[np.uint8]  # the frame as the video shows it; empty without a video
 
 
 class SteeringPredictor(Predictor):
-    """Windows (N, T, 3, H, W) → `angle_rad` (N,). `crop` replaces training's, and `video` also writes an MP4.
+    """Windows (N, T, 3, H, W) → `angle_rad` (N,), and any `throttle`. `crop` replaces training's; `video` adds an MP4.
 
     `rate` (frames a second) or `times` (each frame's, in seconds) replace the footage's own clock.
+    `speed` (metres a second, one or each frame's) replaces a recording's, for a model that takes it.
     """
 
-    outputs = ("angle_rad",)
+    units = MappingProxyType({"throttle": "from -1 to 1", "speed": "float32 metres a second"})
     tolerance = 1e-3  # 0.06°
     files = (TABLE, VIDEO)
 
@@ -65,27 +71,59 @@ class SteeringPredictor(Predictor):
         video: bool = False,
         rate: float | None = None,
         times: ArrayLike | None = None,
+        speed: ArrayLike | None = None,
     ) -> None:
         super().__init__(model)
         if rate is not None and (times is not None or not 0 < rate < math.inf):
             raise ConfigError("The rate is a positive number of frames a second. Give it or times, not both.")
         self.video, self.rate = video, rate
         self.times = None if times is None else np.asarray(times, np.float64)
+        self.outputs = output_names(self.card.preprocessing.get("targets", ()))
+        self.takes_speed = "speed" in self.card.preprocessing.get("inputs", ())
+        if speed is not None and not self.takes_speed:
+            raise ConfigError("This model takes no speed. It would, if it were trained with 'data.inputs=[speed]'.")
+        self.speed = None if speed is None else np.asarray(speed, np.float64)
         self.timing = WindowTiming.from_card(self.card)
         if crop is not None:
             self.set_crop(*crop)
 
-    def answer(self, inputs: Tensor) -> dict[str, Tensor]:
-        """The angle at each window's last frame, in radians with right positive."""
-        return {"angle_rad": self.network(inputs)}
+    def answer(self, inputs: Tensor, speed: Tensor | None = None) -> dict[str, Tensor]:
+        """The angle at each window's last frame, in radians with right positive, and any throttle."""
+        return named_outputs(self.network, self.outputs, inputs, speed)
 
     def inputs(self, images: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.uint8]]:
         """The window (T, h, w, 3) that ends at each image. With no `rate` or `times`, they have the training rate."""
+        return (sample.window for sample in self._samples_of(images))
+
+    def predict(self, images: Iterable[NDArray[np.uint8]]) -> dict[str, NDArray]:
+        """The outputs for camera images in time order, with a row for each."""
+        samples, batches = self._samples_of(images), []
+        while batch := list(islice(samples, self.batch_size)):
+            batches.append(self.run(*self._stacked(batch)))
+        return {name: np.concatenate([outputs[name] for outputs in batches]) for name in self.outputs}
+
+    def _samples_of(self, images: Iterable[NDArray[np.uint8]]) -> Iterator[_Sample]:
         rates: dict[float | None, None] = {}
-        for sample in self._samples((Frame("", image, starts=False) for image in images), rates):
-            yield sample.window
+        yield from self._samples((Frame(f"frame {n}", image, starts=False) for n, image in enumerate(images)), rates)
         for remark in self._remarks(filter(None, rates)):
             log.warning("Warning: %s", remark)
+
+    def _stacked(self, batch: list[_Sample]) -> list[NDArray]:
+        """The arguments of `run`."""
+        windows = np.stack([sample.window for sample in batch])
+        if not self.takes_speed:
+            return [windows]
+        speeds = np.array([sample.speed for sample in batch], np.float32)  # None becomes NaN
+        if not np.isfinite(speeds).all():
+            raise DataError(
+                f"This model takes the speed, and {batch[np.isfinite(speeds).argmin()].name} has none. "
+                "Give it in metres a second, with --speed (in Python, speed=)."
+            )
+        return [windows, speeds]
+
+    def _saliency(self, batch: list[_Sample]) -> NDArray[np.float32]:
+        frames, *speed = (torch.from_numpy(array).to(device_of(self.network)) for array in self._stacked(batch))
+        return saliency(lambda inputs: self.answer(inputs, *speed)["angle_rad"], unit_range(frames))
 
     def footage(self, source: Path, skip_damaged: bool) -> Footage:
         """Labels from −1 to 1 get the run's full lock, in recordings of the format that it was trained on."""
@@ -101,21 +139,26 @@ class SteeringPredictor(Predictor):
             video_writer(out.claim(VIDEO), self.rate or footage.rate) if self.video else nullcontext() as add_picture,
         ):
             table = csv.writer(file, lineterminator="\n")
-            table.writerow(_COLUMNS + _TRUE_COLUMNS if footage.labelled else _COLUMNS)
+            throttles = ("throttle", "true_throttle")[: 1 + footage.labelled] if "throttle" in self.outputs else ()
+            table.writerow((_COLUMNS + _TRUE_COLUMNS if footage.labelled else _COLUMNS) + throttles)
             while batch := list(islice(samples, self.batch_size)):
-                clips = np.stack([sample.window for sample in batch])
-                angles = self.run(clips)["angle_rad"].tolist()
-                for sample, angle in zip(batch, angles, strict=True):
-                    table.writerow([as_text_cell(sample.name), *_cells(angle), *_cells(sample.true_angle)])
+                outputs = self.run(*self._stacked(batch))
+                angles = outputs["angle_rad"].tolist()
+                for row, sample in enumerate(batch):
+                    cells = [as_text_cell(sample.name), *_cells(angles[row]), *_cells(sample.true_angle)]
+                    if throttles:
+                        values = (outputs["throttle"][row], sample.true_throttle)[: len(throttles)]
+                        cells += ["" if value is None or math.isnan(value) else f"{value:.6f}" for value in values]
+                    table.writerow(cells)
                 if add_picture:
-                    heats = saliency(self.network, unit_range(torch.from_numpy(clips).to(device_of(self.network))))
-                    for sample, angle, heat in zip(batch, angles, heats, strict=True):
+                    for sample, angle, heat in zip(batch, angles, self._saliency(batch), strict=True):
                         add_picture(annotated(sample.picture, heat, self.crop, angle, sample.true_angle))
                 count += len(batch)
 
         lines = [f"Table: {out.path / TABLE} ({count:,} in all)"]
         if count == 1:
             lines.insert(0, f"Angle: {angles[0]:+.4f} rad ({math.degrees(angles[0]):+.1f}°), right positive")
+            lines[1:1] = [f"Throttle: {outputs['throttle'][0]:+.3f}"] if throttles else []
         else:
             lines += [f"Warning: {remark}" for remark in self._remarks(rates)]
         if self.video:
@@ -126,6 +169,8 @@ class SteeringPredictor(Predictor):
         return list(dict.fromkeys(filter(None, map(self.timing.remark, rates))))
 
     def _clocked(self, frames: Iterable[Frame]) -> Iterable[Frame]:
+        if self.speed is not None:
+            frames = _with_speeds(frames, self.speed)
         if self.rate:
             return (frame._replace(rate=self.rate, interval=1 / self.rate) for frame in frames)
         return frames if self.times is None else _with_times(frames, self.times)
@@ -149,7 +194,8 @@ class SteeringPredictor(Predictor):
             [positions] = self.timing.positions(np.array([last]), np.zeros(len(ticks), bool), np.array(ticks))
             size = video_size(*frame.image.shape[:2])
             picture = resize_area(frame.image, *size) if self.video else np.empty(0, np.uint8)
-            yield _Sample(frame.name, frame.angle, interpolator.window(positions + (number - last)), picture)
+            window = interpolator.window(positions + (number - last))
+            yield _Sample(frame.name, frame.angle, frame.throttle, frame.speed, window, picture)
 
 
 def write_part(card: Card, graph: Path) -> list[str]:
@@ -171,6 +217,14 @@ def write_part(card: Card, graph: Path) -> list[str]:
         f"          inputs={inputs}, outputs=['pilot/angle', 'pilot/throttle'], run_condition='run_pilot')",
         *remarks,
     ]
+
+
+def _with_speeds(frames: Iterable[Frame], speeds: NDArray[np.float64]) -> Iterator[Frame]:
+    pairs = zip(frames, repeat(speeds)) if speeds.ndim == 0 else zip_longest(frames, speeds)
+    for frame, speed in pairs:
+        if frame is None or speed is None or speed.ndim:
+            raise ConfigError(f"speed must be one number, or one for each frame. Its shape is {speeds.shape}.")
+        yield frame._replace(speed=float(speed))
 
 
 def _with_times(frames: Iterable[Frame], times: NDArray[np.float64]) -> Iterator[Frame]:

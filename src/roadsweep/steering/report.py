@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,19 @@ _STEERING_RETRAINED = {"train/mse": [0.2917, 0.0159, 0.0442, 0.0204], "test/mse"
 _STEERING_PROTOCOL = {"data.name": "sullychen", "data.height": 66, "data.width": 200, "trainer.max_epochs": 15}
 
 
+class _Target(NamedTuple):
+    """A target's columns in a table of predictions, and its name on an axis."""
+
+    true: str
+    predicted: str
+    constant: str
+    label: str
+
+
+_ANGLE = _Target("angle_rad", "predicted_rad", "constant_rad", "steering angle (rad)")
+_THROTTLE = _Target("throttle", "predicted_throttle", "constant_throttle", "throttle")
+
+
 def steering_blocks(group: ComparisonGroup) -> list[Block]:
     """The paper's tables for the finalists, whichever metric chose them, and the winner's predictions."""
     finalists, retrained = group.finalists, group.retrained
@@ -58,6 +72,10 @@ def steering_blocks(group: ComparisonGroup) -> list[Block]:
     if retrained:
         title = "After retraining on training and validation frames (Table 5)"
         blocks.append(_scores(group, "retrained", title, retrained, ["train/mse", "test/mse"], means))
+    if throttled := [each for each in finalists if "val/throttle_mse" in each.metrics]:
+        names = _names(("train", "val", "test"), ("throttle_mse", "throttle_mae"))
+        caption = f"{means} The throttle runs from −1 to 1."
+        blocks.append(_scores(group, "throttle_errors", "Errors of the throttle", throttled, names, caption))
     return blocks + _prediction_blocks(finalists)
 
 
@@ -77,8 +95,12 @@ def _prediction_blocks(finalists: list[Candidate]) -> list[Block]:
         return blocks
     best, rows = next(iter(tables.items()))
     caption = f"{best.label}, seed {best.result.seed}, on the validation frames. Right is positive."
-    picture = Picture("angles", "Predicted and true angle over time", partial(_draw_angles, rows), caption)
-    return [*blocks, picture, _worst_frames(rows, caption), *_mann_whitney(errors)]
+    blocks.append(Picture("angles", "Predicted and true angle over time", partial(_draw_series, rows, _ANGLE), caption))
+    if throttled := next((each for each in tables if "throttle" in tables[each]), None):
+        draw = partial(_draw_series, tables[throttled], _THROTTLE)
+        whose = f"{throttled.label}, seed {throttled.result.seed}, on the validation frames."
+        blocks.append(Picture("throttle", "Predicted and true throttle over time", draw, whose))
+    return [*blocks, _worst_frames(rows, caption), *_mann_whitney(errors)]
 
 
 def _names(splits: tuple[str, ...], metrics: tuple[str, ...]) -> list[str]:
@@ -100,16 +122,16 @@ def _scores(
     return Table(name, title, ours, caption, bold, units=group.units(metrics))
 
 
-def _draw_angles(rows: pd.DataFrame, figure: Figure) -> None:
+def _draw_series(rows: pd.DataFrame, target: _Target, figure: Figure) -> None:
     axes = figure.subplots()
     for start in np.flatnonzero(rows["drive"] != rows["drive"].shift())[1:]:
         axes.axvline(start, color=PALE, linewidth=0.8)
     legend: dict[str, Artist] = {
-        "True": axes.plot(rows["angle_rad"], color=INK, linewidth=0.9)[0],
-        "Predicted": axes.plot(rows["predicted_rad"], color=COLOURS[0], linewidth=0.9)[0],
-        "Constant": axes.plot(rows["constant_rad"], color=GREY, linestyle="--", linewidth=0.8)[0],
+        "True": axes.plot(rows[target.true], color=INK, linewidth=0.9)[0],
+        "Predicted": axes.plot(rows[target.predicted], color=COLOURS[0], linewidth=0.9)[0],
+        "Constant": axes.plot(rows[target.constant], color=GREY, linestyle="--", linewidth=0.8)[0],
     }
-    axes.set(xlabel="frame (upright lines part the drives)", ylabel="steering angle (rad)")
+    axes.set(xlabel="frame (upright lines part the drives)", ylabel=target.label)
     add_legend(figure, legend)
 
 
@@ -170,14 +192,17 @@ def published_steering(candidates: list[Candidate]) -> pd.DataFrame:
 
 
 def sample_scores(table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
-    """`Task.sample_scores`: only `mse` and `mae` are means over frames."""
-    power = {"mse": 2, "mae": 1}.get(metric)
-    return _sample_errors(table, power) if power else None
+    """`Task.sample_scores`: only each target's `mse` and `mae` are means over frames."""
+    power = {"mse": 2, "mae": 1}.get(metric.removeprefix("throttle_"))
+    target = _THROTTLE if metric.startswith("throttle_") else _ANGLE
+    return _sample_errors(table, power, target) if power and target.true in table else None
 
 
-def _sample_errors(table: pd.DataFrame, power: int) -> pd.DataFrame:
+def _sample_errors(table: pd.DataFrame, power: int, target: _Target = _ANGLE) -> pd.DataFrame:
     angle = table["angle_rad"]
     # Frames are known by name and label, since a recording may have moved between runs.
     sample = table["frame"].str.replace(r".*[/\\]", "", regex=True) + angle.map(" {:.5f}".format)
-    score, constant = ((table[column] - angle).abs() ** power for column in ("predicted_rad", "constant_rad"))
+    score, constant = (
+        (table[each] - table[target.true]).abs() ** power for each in (target.predicted, target.constant)
+    )
     return pd.DataFrame({"clip": "", "sample": sample, "score": score, "constant": constant})

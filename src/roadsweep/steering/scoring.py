@@ -8,11 +8,13 @@ from torch import nn
 
 from roadsweep.data.batches import Batch
 from roadsweep.networks.inputs import unit_range
+from roadsweep.networks.steering_layers import named_outputs
 from roadsweep.steering.data import SteeringData
 from roadsweep.steering.windows import Interpolator
 from roadsweep.task import MetricName
 from roadsweep.training.scoring import Scorer
 
+_SUFFIXES = {"angle_rad": "rad", "throttle": "throttle"}  # of the columns `predicted_` and `constant_`
 _FLAT = 0.01  # predictions that vary less than this share of the true angles' spread are one angle
 
 
@@ -28,39 +30,52 @@ def angle_metrics(errors: NDArray[np.float64]) -> dict[str, float]:
 
 
 class SteeringScorer(Scorer):
-    """Its rows hold each frame's true and predicted angle."""
+    """Its rows hold each frame's true and predicted angle, and likewise any throttle. `baseline` is the angle."""
 
-    def __init__(self, data: SteeringData, split: str, baseline: float) -> None:
-        super().__init__(data, split, baseline)
+    def __init__(self, data: SteeringData, split: str, baseline: float | dict[str, float]) -> None:
+        self._constants = baseline if isinstance(baseline, dict) else {"angle_rad": baseline}
+        super().__init__(data, split, self._constants["angle_rad"])
         self.data = data
         self._positions = data.timed_windows(split)
         self._interpolator = Interpolator(self.samples.frames, data.frames)
 
     def rows(self, network: nn.Module, batch: Batch) -> pd.DataFrame:
-        """`angle_rad` and `predicted_rad` for each window of the batch."""
+        """`angle_rad` and `predicted_rad` for each window of the batch, and `throttle` and `predicted_throttle`."""
         frames, indices = batch["frames"], batch["index"].numpy()
         if self._positions is not None:
             timed = np.stack([self._interpolator.window(positions) for positions in self._positions[indices]])
             frames = unit_range(torch.from_numpy(timed).to(frames.device))
-        predicted = network(frames).cpu().double().numpy()
-        true = self.samples.columns["angle_rad"][indices].astype(np.float64)
-        return pd.DataFrame({"angle_rad": true, "predicted_rad": predicted}, index=indices)
+        columns = {}
+        for name, output in named_outputs(network, self.data.outputs, frames, batch.get("speed")).items():
+            columns[name] = self.samples.columns[name][indices].astype(np.float64)
+            columns[f"predicted_{_SUFFIXES[name]}"] = output.cpu().double().numpy()
+        return pd.DataFrame(columns, index=indices)
 
     def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
-        """`angle_metrics` of the network and of the constant."""
-        true = rows["angle_rad"].to_numpy()
-        answers = {False: rows["predicted_rad"].to_numpy(), True: self.baseline}
-        return {
-            str(MetricName(self.split, name, constant=is_constant)): value
-            for is_constant, answer in answers.items()
-            for name, value in angle_metrics(answer - true).items()
-        }
+        """`angle_metrics` of the network and of the constant, and the MSE and MAE of their throttles."""
+        metrics: dict[str, float] = {}
+        for is_constant in (False, True):
+            scores = angle_metrics(self._errors(rows, "angle_rad", is_constant))
+            if "throttle" in rows:
+                errors = self._errors(rows, "throttle", is_constant)
+                scores |= {"throttle_mse": float(np.mean(errors**2)), "throttle_mae": float(np.mean(np.abs(errors)))}
+            metrics |= {str(MetricName(self.split, name, constant=is_constant)): each for name, each in scores.items()}
+        return metrics
+
+    def _errors(self, rows: pd.DataFrame, name: str, of_constant: bool) -> NDArray[np.float64]:
+        answer = self._constants[name] if of_constant else rows[f"predicted_{_SUFFIXES[name]}"].to_numpy()
+        return answer - rows[name].to_numpy()
 
     def warnings(self, rows: pd.DataFrame) -> list[str]:
-        """Whether the network has collapsed to one answer."""
+        """Whether the network has collapsed to one angle, and whether its throttle is any use."""
+        found = []
         if rows["predicted_rad"].std() <= _FLAT * rows["angle_rad"].std():
-            return [f"The model outputs one angle for every {self.split} frame. Try another optimizer.lr."]
-        return []
+            found.append(f"The model outputs one angle for every {self.split} frame. Try another optimizer.lr.")
+        if "throttle" in rows:
+            ours, constant = (np.mean(self._errors(rows, "throttle", each) ** 2) for each in (False, True))
+            if not ours < constant:
+                found.append(f"The model's throttle does not beat a constant one on the {self.split} split.")
+        return found
 
     def table(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows, with each frame's drive and file, and the constant."""
@@ -69,4 +84,5 @@ class SteeringScorer(Scorer):
             "drive": [self.data.drives[drive].name for drive in self.data.drive_index[frames]],
             "frame": [str(self.data.paths[frame]) for frame in frames],
         }
-        return pd.DataFrame(names, index=rows.index).join(rows).assign(constant_rad=self.baseline)
+        constants = {f"constant_{_SUFFIXES[name]}": value for name, value in self._constants.items()}
+        return pd.DataFrame(names, index=rows.index).join(rows).assign(**constants)

@@ -108,7 +108,7 @@ class _TorchPilot(Pilot):
         return self._predictor.fitted(image)
 
     def answer(self, window: np.ndarray, speed: float | None) -> dict[str, np.ndarray]:
-        return self._predictor.run(window)
+        return self._predictor.run(window, *([np.array([speed], np.float32)] if self.takes_speed else []))
 
 
 class _CruiseControl:

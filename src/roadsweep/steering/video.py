@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from roadsweep.formats.images import kept_rows, resize_area
 from roadsweep.runs.files import atomic
@@ -24,7 +24,7 @@ def video_size(height: int, width: int) -> tuple[int, int]:
     return 2 * math.ceil(_PANEL_WIDTH * min(height / width, 2)), 2 * _PANEL_WIDTH
 
 
-def saliency(network: nn.Module, inputs: Tensor) -> NDArray[np.float32]:
+def saliency(network: Callable[[Tensor], Tensor], inputs: Tensor) -> NDArray[np.float32]:
     """(N, H, W): the size of the angle's gradient, summed over a window's frames and colours (Simonyan et al. 2014)."""
     inputs = inputs.detach().requires_grad_()
     [gradient] = torch.autograd.grad(network(inputs).sum(), inputs)

@@ -71,6 +71,7 @@ def resolve(cfg: DictConfig) -> Config:
             config[key] = [config[key]]
     _check_types(config)
     config["monitor"] = config["monitor"] or task.monitor
+    task.complete(config)
     settings = dict(flattened(config))
     _check_values(settings)
     _check_metrics(config, task)

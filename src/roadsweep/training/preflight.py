@@ -87,10 +87,10 @@ def check_network(config: Config, task: Task, preprocessing: Mapping[str, Any]) 
     inputs = example_inputs(preprocessing, count=2)
     try:
         with torch.no_grad():
-            output = build(config, "model").eval()(inputs)
+            output = build(config, "model").eval()(*inputs)
     except Exception:  # training will meet this too, and record it as the run's own failure
         return
-    task.check_output(output, inputs)
+    task.check_output(output, inputs[0])
 
 
 def can_continue(folder: RunFolder, identity: dict[str, str]) -> bool:

@@ -4,7 +4,7 @@ import copy
 import statistics
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -33,8 +33,8 @@ def exact_inference() -> Iterator[None]:
 
 
 def device_of(network: nn.Module) -> torch.device:
-    """Where a network's weights are."""
-    return next(network.parameters()).device
+    """Where a network's weights are. One with none runs on the CPU."""
+    return next((weights.device for weights in network.parameters()), torch.device("cpu"))
 
 
 class Scorer(ABC):
@@ -112,13 +112,19 @@ def _beats_baseline(task: Task, metrics: dict[str, float], split: str) -> bool:
     return ours > constant if metric.higher_is_better else ours < constant
 
 
-def example_inputs(preprocessing: Mapping[str, Any], count: int = 1) -> Tensor:
-    """Grey inputs as a network takes them: (count, 3, H, W), or (count, T, 3, H, W) where the data has windows."""
+def example_inputs(preprocessing: Mapping[str, Any], count: int = 1) -> list[Tensor]:
+    """A network's arguments: grey frames (count, 3, H, W), or (count, T, 3, H, W) in windows, then any side inputs."""
     window = [preprocessing["frames"]] if "frames" in preprocessing else []
-    return torch.full((count, *window, preprocessing["height"], preprocessing["width"], 3), 0.5).movedim(-1, -3)
+    frames = torch.full((count, *window, preprocessing["height"], preprocessing["width"], 3), 0.5).movedim(-1, -3)
+    return [frames, *example_side_inputs(preprocessing, count).values()]
 
 
-def latency_ms(network: nn.Module, one_input: Tensor) -> float:
+def example_side_inputs(preprocessing: Mapping[str, Any], count: int) -> dict[str, Tensor]:
+    """(count,) for each of the numbers that a network takes beside its frames, by name."""
+    return {name: torch.arange(1.0, count + 1) for name in preprocessing.get("inputs", ())}
+
+
+def latency_ms(network: nn.Module, one_input: Sequence[Tensor]) -> float:
     """Median time on one CPU core. It counts this thread's own time, so trials running beside it add none."""
     network, threads, times = copy.deepcopy(network).cpu().eval(), torch.get_num_threads(), []
     torch.set_num_threads(1)
@@ -126,7 +132,7 @@ def latency_ms(network: nn.Module, one_input: Tensor) -> float:
         with torch.inference_mode():
             for _ in range(_WARM_UP + _REPEATS):
                 start = time.thread_time()
-                network(one_input)
+                network(*one_input)
                 times.append(time.thread_time() - start)
     finally:
         torch.set_num_threads(threads)
