@@ -120,6 +120,7 @@ def test_the_throttle_is_learnt_scored_and_reported_beside_its_constant(run):
     assert run.metrics["test/constant_throttle_mse"] == pytest.approx(constant, rel=1e-4)
     assert run.metrics["test/throttle_mse"] < constant / 4
     assert roadsweep.evaluate(run).metrics["test/throttle_mae"] == pytest.approx(run.metrics["test/throttle_mae"])
+    assert roadsweep.load(run).network.head.offsets.tolist() == pytest.approx([0, THROTTLES[:64].mean()])
     [group] = groups_of(read_sources([run.path]))
     assert {"throttle_errors", "throttle"} <= {block.name for block in steering_blocks(group)}
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from roadsweep.errors import DataError
+from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.faults import damage_error, list_faults
 from roadsweep.formats.guesses import GUESSED_FORMATS, guess
 from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings, find_unmarked, no_recording_error
@@ -23,11 +23,14 @@ def inspect_data(path: Path, overrides: list[str], out: Path, config_dir: Path |
     """Print a summary and write a page into the folder `out`, then raise what training would raise."""
     chosen = [override.removeprefix("data=") for override in overrides if override.startswith("data=")]
     name = chosen[-1] if chosen else recognise(path)
-    if name in GUESSED_FORMATS and not any("data.source." in override for override in overrides):
-        raise _how_to_read(path, name, overrides)
     model = "vgg_aspp" if name in STEREO_FORMATS else "pilotnet"  # a model brings its task
     root = quoted(escaped(str(path)))
-    config = composed([f"model={model}", f"data={name}", f"data.root={root}", *overrides], config_dir)
+    try:
+        config = composed([f"model={model}", f"data={name}", f"data.root={root}", *overrides], config_dir)
+    except ConfigError:
+        if name not in GUESSED_FORMATS or any("data.source." in override for override in overrides):
+            raise
+        raise _how_to_read(path, name, overrides) from None
     settings = config["data"]
     inspection = build_task(config["task"]).inspect(settings)
     refusals = list(inspection.refusals)

@@ -60,6 +60,8 @@ class AngleHead(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(sizes[-1] + len(inputs), len(targets))
+        self.offsets: Tensor | None  # added to the outputs; training puts the mean throttle here
+        self.register_buffer("offsets", torch.zeros(len(targets)) if len(targets) > 1 else None)
 
     def forward(self, maps: Tensor, speed: Tensor | None = None) -> Tensor:
         """(N, ...) with `sizes[0]` values a sample, and (N,) m/s → float32 angles (N,) in radians, or (N, targets)."""
@@ -69,7 +71,7 @@ class AngleHead(nn.Module):
             for layer in self.hidden:
                 features = layer(_joined(features, side)).relu()
             outputs = self.output(_joined(self.dropout(features), side))
-        return outputs.squeeze(1) if self.output.out_features == 1 else outputs
+        return outputs.squeeze(1) if self.offsets is None else outputs + self.offsets
 
 
 def _joined(features: Tensor, side: list[Tensor]) -> Tensor:

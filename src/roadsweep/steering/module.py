@@ -6,7 +6,7 @@ This is the only part of the task that imports Lightning, which `inspect`, `eval
 from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
-from roadsweep.networks.steering_layers import named_outputs
+from roadsweep.networks.steering_layers import AngleHead, named_outputs
 from roadsweep.training.augment import choose, coin
 from roadsweep.training.module import TaskModule
 
@@ -15,6 +15,13 @@ class SteeringModule(TaskModule):
     """A batch holds `frames` (N, T, 3, H, W) and `angle_rad` (N,), right positive, and any `throttle` and `speed`."""
 
     target = "angle_rad"  # so mirroring leaves the others as they are
+
+    def on_fit_start(self) -> None:
+        """A throttle starts at the constant's. From zero, its first errors would drown the angle's."""
+        for head in self.network.modules():
+            if isinstance(head, AngleHead) and head.offsets is not None:
+                throttles = self.trainer.datamodule.train.columns["throttle"]  # type: ignore[attr-defined]
+                head.offsets[1] = float(throttles.mean())
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         """The configured loss between predicted and true angles, plus that between throttles."""
