@@ -4,6 +4,8 @@ defaults: [base_steering, _self_]
 name: synthetic_road
 synthetic: true
 root: null
+driving:
+  score: false # its pictures come from no camera or car; data=synthetic_track has both
 
 source:
   _target_: roadsweep.steering.data.synthetic_road

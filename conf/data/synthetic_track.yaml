@@ -5,6 +5,8 @@ name: synthetic_track
 synthetic: true
 root: null
 crop_top: 0.375 # the horizon
+driving:
+  camera_height_m: 1.5
 
 whole_drives: # each track has its own looks, so whole ones are held out
   val: [track_01, track_02]

@@ -36,6 +36,8 @@ _ADDED_BY_TASK: dict[str, Record] = {
 }
 _ADDED_TO_TABLES = ("speed_column", "speed_unit", "throttle_column")  # of `data.source`, all null
 
+_DRIVING_SETTINGS = ("horizon", "curvature_per_rad", "camera_height_m", "field_of_view_degrees", "max_offset_m")
+
 _TASK_TARGETS = {"steering": "roadsweep.steering.SteeringTask", "depth": "roadsweep.depth.DepthTask"}
 _COMPARED_SETTINGS = {
     "steering": ("whole_drives",),
@@ -51,6 +53,9 @@ def migrated_config(config: Record) -> Record:
     if (source := (config.get("data") or {}).get("source") or {}).get("format") == "steering_csv":
         source |= {key: None for key in _ADDED_TO_TABLES if key not in source}
     added = _ADDED | _ADDED_BY_TASK.get(task, {})
+    if (data := config.get("data", {})).get("_target_") == _MOVED["roadsweep.data.steering.SteeringData"]:
+        driving = {"score": data.get("name") != "synthetic_road", **dict.fromkeys(_DRIVING_SETTINGS)}
+        config["data"] = data | {"driving": driving, "recovery": {"seconds": 0.55, "side_cameras": False}} | data
     return config | {key: value for key, value in added.items() if key not in config}
 
 

@@ -42,6 +42,8 @@ class Metric:
     name: str
     unit: str = ""
     higher_is_better: bool = False
+    from_rollout: bool = False  # it comes from `Scorer.rollout`, so each validation has it only if it is to choose
+    tie_break: str | None = None  # the metric, of which less is better, that decides between equal scores
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Task(ABC):
     variants: tuple[str, ...] = ()  # other ways to get an answer from one network, each scored under its own name
     variant_kind: str = "variant"  # what tables call them
     output_units: str = ""  # of the network's output, in words
+    headline: tuple[str, ...] = ()  # other validation metrics that leaderboards show and the verdict compares
     scores_training_split: bool = False  # whether the final scores include `train/` metrics
 
     @abstractmethod
@@ -167,6 +170,15 @@ class Task(ABC):
     def caveats(self, results: list[RunResult]) -> list[str]:
         """What a reader must know before trusting these runs' scores."""
         return []
+
+    def lead(self, winner: Mapping[str, float]) -> list[str]:
+        """What the verdict must say before all else, given the winner's metrics."""
+        return []
+
+    def tie_breaks(self) -> dict[str, str]:
+        """`Metric.tie_break`, by the validation metrics' full names."""
+        tied = [metric for metric in self.metrics if metric.tie_break]
+        return {str(MetricName("val", each.name)): str(MetricName("val", str(each.tie_break))) for each in tied}
 
     def metric(self, name: str) -> Metric | None:
         """The declared metric behind a full name, or None for one that is only logged."""

@@ -41,6 +41,8 @@ NETWORKS = [
     steering(networks.StLstm, 16, 48, 3),
     steering(networks.StLstm, 9, 15, 2, maps1=4, maps2=10, maps3=16, conv3d_maps=1, dense=5, peepholes=False),
     steering(networks.StLstm, 33, 100, 5, layers=2, kernel_size=5, downsample=4),
+    steering(networks.LaneNet, 32, 96, 1),
+    steering(networks.LaneNet, 17, 51, 2),
     steering(networks.MotionNet, 33, 100, 4),
     pytest.param(
         Case(

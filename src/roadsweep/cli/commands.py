@@ -58,19 +58,26 @@ def parser() -> argparse.ArgumentParser:
 
 def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     evaluate = add_command("evaluate", help="score a run on its test split, or on other data")
-    evaluate.add_argument("model", type=Path, metavar="RUN", help="a run's folder, or a sweep's for its winner")
-    evaluate.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="such as data=udacity data.root=DIR, or data.eval_root=DIR"
-    )
-    evaluate.add_argument("--split", choices=("test", "val", "all"), help="default: test; all for other steering data")
-    evaluate.add_argument("--out", type=Path, help="the folder to write to (default: one under RUN/evaluations)")
-    evaluate.add_argument("--config-dir", type=Path, metavar="DIR", help="your own configs, for data=NAME")
+    drive = add_command("drive", help="put a steering model at the wheel: closed-loop scores and a video")
+    for command, examples in ((evaluate, ", or data.eval_root=DIR"), (drive, ", or data.driving.horizon=0.4")):
+        command.add_argument("model", type=Path, metavar="RUN", help="a run's folder, or a sweep's for its winner")
+        command.add_argument(
+            "overrides", nargs="*", metavar="KEY=VALUE", help=f"such as data=udacity data.root=DIR{examples}"
+        )
+        command.add_argument(
+            "--split", choices=("test", "val", "all"), help="default: test; all for other steering data"
+        )
+        command.add_argument("--out", type=Path, help="the folder to write to (default: one under RUN)")
+        command.add_argument("--config-dir", type=Path, metavar="DIR", help="your own configs, for data=NAME")
+    drive.add_argument("--km", type=float, help="of unseen synthetic track (default: 10); --split replays instead")
+    drive.add_argument("--video-seconds", type=float, default=60, help="the video's length (default: 60; 0 for none)")
+    drive.set_defaults(run=_drive)
     evaluate.set_defaults(run=_evaluate)
 
     predict = add_command("predict", help="steering angles or depth maps for images, a recording or a video")
     export = add_command("export", help="write one ONNX file that takes camera frames, and a DonkeyCar part")
     serve = add_command("serve", help="steer the Udacity simulator")
-    for command in (evaluate, predict, export, serve):
+    for command in (evaluate, drive, predict, export, serve):
         command.add_argument(
             "--accept-code",
             action="store_true",
@@ -129,6 +136,17 @@ def _evaluate(options: argparse.Namespace) -> None:
     if evaluation.skipped:
         print(f"Left out as damaged: {evaluation.skipped:,}.")
     print(*(f"Warning: {warning}" for warning in evaluation.warnings), f"Results: {evaluation.path}", sep="\n")
+
+
+def _drive(options: argparse.Namespace) -> None:
+    from roadsweep.steering.driving.command import VIDEO, drive
+
+    named = _chosen(options, "split", "km", "out", "video_seconds", "config_dir", "accept_code")
+    driving = drive(options.model, options.overrides, **named)
+    print(driving.title, *metrics_table(driving.metrics), sep="\n")
+    print(*(f"Warning: {warning}" for warning in driving.warnings), f"Results: {driving.path}", sep="\n")
+    if (driving.path / VIDEO).exists():
+        print(f"Video: {driving.path / VIDEO}")
 
 
 def _predict(options: argparse.Namespace) -> None:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
 from roadsweep.runs.run import RunFolder, RunResult
@@ -9,6 +10,8 @@ from roadsweep.runs.targets import build_task
 from roadsweep.runs.wandb_run import sync_hint
 from roadsweep.task import SPLITS, MetricName, constant_of
 from roadsweep.training.console import duration
+
+_MOST_COLUMNS = 8
 
 
 def metrics_table(metrics: dict[str, float]) -> list[str]:
@@ -22,7 +25,12 @@ def metrics_table(metrics: dict[str, float]) -> list[str]:
         kind = "constant" if name.constant else name.variant
         rows[f"{name.split}, {kind}" if kind else name.split][name.metric] = paired[name]
     table = pd.DataFrame(list(rows.values()), index=list(rows))
-    lines = table.to_string(float_format="{:.4g}".format, na_rep="", col_space=10).splitlines() if rows else []
+    lines = []
+    # A table that is too wide is cut between metrics that different rows have.
+    is_wide = len(table.columns) > _MOST_COLUMNS
+    for _, names in groupby(table.columns, key=lambda name: is_wide and tuple(table[name].notna())):
+        part = table[list(names)].dropna(how="all")
+        lines += part.to_string(float_format="{:.4g}".format, na_rep="", col_space=10).splitlines()
 
     others = [name for name in metrics if MetricName.parse(name) not in paired and not name.startswith("model/")]
     return [*lines, *(f"{name} {metrics[name]:.4g}" for name in others)]

@@ -94,7 +94,10 @@ class EvaluationData:
 
     def changed(self, changes: Settings) -> Settings:
         """The run's data settings with `changes`, checked. Its reader follows a root that has moved."""
-        settings = escaped(self.stored) | changes  # nothing that a stored file says is interpolated
+        settings = escaped(self.stored)  # nothing that a stored file says is interpolated
+        for key, value in changes.items():
+            section, _, name = key.rpartition(".")
+            (settings.setdefault(section, {}) if section else settings)[name] = value
         if isinstance(source := self.stored.get("source"), dict):
             in_root = [key for key, value in source.items() if value and value == self.stored["root"]]
             settings["source"] = settings["source"] | dict.fromkeys(in_root, "${data.root}")

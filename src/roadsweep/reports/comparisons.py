@@ -53,21 +53,27 @@ class Comparison:
 
 def comparisons_of(group: ComparisonGroup) -> list[Comparison]:
     """With the default config (or failing that the runner-up), and with the trivial baseline."""
-    winner, metric, tried = group.ranking[0], group.metric, len(group.candidates)
-    others = [each for each in group.ranking[1:] if metric in each.metrics]
-    default = group.default
-    comparisons = []
-    if metric in winner.metrics:
-        if default and default is not winner and metric in default.metrics:
-            rival = f"the default config ({default.label})"
-            comparisons.append(_compare(group, rival, [winner, default], metric, tried - 1))
-        elif others:
-            rival = f"the runner-up ({others[0].label})"
-            comparisons.append(_compare(group, rival, [winner, others[0]], metric, comb(tried, 2)))
+    winner, tried = group.ranking[0], len(group.candidates)
+    baseline = f"the trivial baseline ({group.task.baseline})" if group.task else "the trivial baseline"
+    comparisons = _with_rival(group, group.metric)
     if with_constant := baseline_metric(group):
-        rival = f"the trivial baseline ({group.task.baseline})" if group.task else "the trivial baseline"
-        comparisons.append(_compare(group, rival, [winner], with_constant, tried))
+        comparisons.append(_compare(group, baseline, [winner], with_constant, tried))
+    for metric in group.task.headline if group.task else ():
+        if metric != group.metric and {metric, constant_of(metric)} <= winner.metrics.keys():
+            comparisons += [*_with_rival(group, metric), _compare(group, baseline, [winner], metric, tried)]
     return comparisons
+
+
+def _with_rival(group: ComparisonGroup, metric: str) -> list[Comparison]:
+    winner, default, tried = group.ranking[0], group.default, len(group.candidates)
+    others = [each for each in group.ranking[1:] if metric in each.metrics]
+    if metric not in winner.metrics:
+        return []
+    if default and default is not winner and metric in default.metrics:
+        return [_compare(group, f"the default config ({default.label})", [winner, default], metric, tried - 1)]
+    if others:
+        return [_compare(group, f"the runner-up ({others[0].label})", [winner, others[0]], metric, comb(tried, 2))]
+    return []
 
 
 def baseline_metric(group: ComparisonGroup) -> str | None:

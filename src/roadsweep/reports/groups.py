@@ -144,7 +144,7 @@ def groups_of(sources: list[Source]) -> list[ComparisonGroup]:
             validated, lambda each: (val_keys[each], each.objective, each.objective in each.maximized)
         ):
             ranking = [each for each in rivals if each in eligible]
-            ranking.sort(key=lambda each: each.sweep.cost(each.objective, each.metrics[each.objective]))
+            ranking.sort(key=lambda each: each.trial_result.rank_key(each.sweep))
             groups.append(ComparisonGroup(rivals, ranking, retrained, val_keys[rivals[0]]))
     return groups
 

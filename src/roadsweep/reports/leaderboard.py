@@ -32,7 +32,7 @@ def metrics_blocks(group: ComparisonGroup, only_logged: bool) -> list[Block]:
     blocks: list[Block] = []
     if scored and not only_logged:
         caption = "Means over seeds. The best in each column is bold, perhaps only by chance."
-        blocks.append(_means(group, "metrics", "Metrics", candidates, scored, scored, caption))
+        blocks.append(means_table(group, "metrics", "Metrics", candidates, scored, scored, caption))
     if logged:
         directed = {name for each in candidates for name in _with_direction(each)}
         caption = (
@@ -40,7 +40,7 @@ def metrics_blocks(group: ComparisonGroup, only_logged: bool) -> list[Block]:
             "The best is bold where the setting minimize or maximize says which way is better."
         )
         ranked = [name for name in logged if name in directed]
-        blocks.append(_means(group, "logged", "Logged metrics", candidates, logged, ranked, caption))
+        blocks.append(means_table(group, "logged", "Logged metrics", candidates, logged, ranked, caption))
     return blocks
 
 
@@ -128,7 +128,8 @@ def _constant_scores(candidates: list[Candidate], names: list[str]) -> dict[str,
 def _leaderboard(group: ComparisonGroup) -> Table:
     objective = group.objective
     others = []
-    for name in filter(None, [group.metric, group.result.monitor, baseline_metric(group)]):
+    headline = group.task.headline if group.task else ()
+    for name in filter(None, [group.metric, group.result.monitor, baseline_metric(group), *headline]):
         others += [name, on_test(name)]
     others += [*MODEL_METRICS, *group.complete[0].sweep.limits]
     ranks = {candidate: rank for rank, candidate in enumerate(group.ranking, 1)}
@@ -181,7 +182,7 @@ def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table
     return Table("margins", "The winner against its rivals", pd.DataFrame(rows).dropna(axis=1, how="all"), caption)
 
 
-def _means(
+def means_table(
     group: ComparisonGroup,
     name: str,
     title: str,

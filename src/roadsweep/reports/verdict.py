@@ -23,7 +23,7 @@ def verdict_of(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Bl
     if not group.ranking:
         return [_why_no_winner(group), *_caveats(group)]
     winner = group.ranking[0]
-    blocks: list[Block] = [_winner(group)]
+    blocks: list[Block] = [*(group.task.lead(winner.metrics) if group.task else ()), _winner(group)]
     if winner.sweep.kind == "gp":
         blocks.append(f"It has {describe(winner.trial.params)}.")
     blocks += [_comparison(each, group.unit(each.metric)) for each in comparisons]

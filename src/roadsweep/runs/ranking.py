@@ -26,6 +26,12 @@ class TrialResult:
         """The first seed's, for what every seed shares."""
         return self.runs[0][1]
 
+    def rank_key(self, sweep: Sweep) -> tuple[float, float]:
+        """Lower for a better trial: the sweep's first objective, and then what breaks its ties."""
+        objective = sweep.objectives[0]
+        tie_break = self.result.tie_breaks.get(objective, "")
+        return sweep.cost(objective, self.metrics[objective]), self.metrics.get(tie_break, 0.0)
+
     @property
     def cause(self) -> str | None:
         """Why the trial is not complete."""
@@ -51,7 +57,7 @@ def ranked(sweep: Sweep, results: list[TrialResult]) -> list[TrialResult]:
     objective = sweep.objectives[0]
     complete = [each for each in results if each.trial.role == "trial" and each.status == "complete"]
     eligible = [each for each in complete if objective in each.metrics and sweep.keeps_limits(each.metrics)]
-    return sorted(eligible, key=lambda each: sweep.cost(objective, each.metrics[objective]))
+    return sorted(eligible, key=lambda each: each.rank_key(sweep))
 
 
 def winner_of(sweep: Sweep, results: list[TrialResult]) -> TrialResult | None:

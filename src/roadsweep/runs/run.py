@@ -41,6 +41,7 @@ class RunResult:
     versions: dict[str, str] = field(default_factory=dict)
     wandb_id: str | None = None
     maximized: list[str] = field(default_factory=list)  # the metrics of which more is better
+    tie_breaks: dict[str, str] = field(default_factory=dict)  # by metric, the one that decides between equal scores
     comparability: dict[str, Any] = field(default_factory=dict)  # the task's comparability key
     code: dict[str, str] = field(default_factory=dict)  # a hash of each of the user's modules that the config names
 

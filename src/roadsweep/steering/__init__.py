@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from roadsweep.errors import ConfigError
-from roadsweep.task import Metric, Server, Task, is_count, refuse_parts, require
+from roadsweep.runs.settings import flattened
+from roadsweep.task import Metric, Server, Task, is_amount, is_count, refuse_parts, require
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 # What `data.targets` and `data.inputs` may be, the default first.
 _CHOICES = {"targets": (["angle"], ["angle", "throttle"]), "inputs": ([], ["speed"])}
 
+_DRIVES_BETTER = 0.8  # the share of the constant's interventions, above which a model is not said to drive
+
 
 class SteeringTask(Task):
     """A network maps frames (N, T, 3, H, W) in [0, 1] to the last frame's angle (N,).
@@ -42,10 +45,18 @@ class SteeringTask(Task):
         Metric("std_ae", "rad"),
         Metric("bias2", "rad²"),
         Metric("variance", "rad²"),
+        Metric("interventions_per_km", from_rollout=True, tie_break="rms_offset_m"),
+        Metric("rms_offset_m", "m", from_rollout=True),
+        Metric("whiteness", "rad/s", from_rollout=True),
+        Metric("km", higher_is_better=True, from_rollout=True),
+        Metric("side_response", "rad", higher_is_better=True, from_rollout=True),
+        Metric("side_recoveries", higher_is_better=True, from_rollout=True),
+        Metric("redrawn_response", "rad", higher_is_better=True, from_rollout=True),
         Metric("throttle_mse"),
         Metric("throttle_mae"),
     )
     monitor = "val/mse"
+    headline = ("val/interventions_per_km",)
     baseline = "a constant angle"
     output_units = "radians, right positive"
     scores_training_split = True
@@ -69,8 +80,9 @@ class SteeringTask(Task):
         return SteeringScorer(data, split, baseline)
 
     def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
-        """Whole drives change which frames are scored, even where the counts agree."""
-        return {"data.whole_drives": settings.get("whole_drives")}
+        """Whole drives change which frames are scored, even where the counts agree, and a geometry changes how."""
+        geometry = {key: value for key, value in settings.get("driving", {}).items() if value and key != "score"}
+        return {"data.whole_drives": settings.get("whole_drives")} | dict(flattened(geometry, "data.driving."))
 
     def check_parts(self, settings: Mapping[str, Any]) -> None:
         """Refuse depth's data, losses and augmentations."""
@@ -96,6 +108,7 @@ class SteeringTask(Task):
         """Refuse a window or a `max_rows` that is no count of frames."""
         if settings.get("data.frames") != settings.get("model.frames", settings.get("data.frames")):
             raise ConfigError("data.frames follows the model. Set model.frames instead.")
+        require(settings, ["data.recovery.seconds"], lambda time: is_amount(time) and time > 0, "a number above 0")
         require(settings, ["data.frames", "data.frame_step"], is_count, "a whole number from 1")
         require(
             settings, ["data.max_rows"], lambda rows: rows is None or is_count(rows), "a whole number from 1, or null"
@@ -152,9 +165,22 @@ class SteeringTask(Task):
 
         return steering_blocks(group)
 
+    def lead(self, winner: Mapping[str, float]) -> list[str]:
+        """Whether the winner fails to drive, whatever its error."""
+        split = "test" if "test/interventions_per_km" in winner else "val"
+        ours, constant = (winner.get(f"{split}/{name}interventions_per_km") for name in ("", "constant_"))
+        if not ours or constant is None or ours < _DRIVES_BETTER * constant:
+            return []
+        return [
+            f"The winner drives {'no' if ours >= constant else 'hardly'} better than a constant angle: it needs "
+            f"{ours:.3g} interventions per km on the {split} split, and the constant {constant:.3g}. "
+            "The recipe that learns to drive is experiment=steering_drive."
+        ]
+
     def caveats(self, results: list[RunResult]) -> list[str]:
         """Why a low error of a model with several frames proves little."""
-        if all(result.config["model"].get("frames", 1) == 1 for result in results):
+        unreplayed = [result for result in results if "val/interventions_per_km" not in result.metrics]
+        if all(result.config["model"].get("frames", 1) == 1 for result in unreplayed):
             return []
         return [
             "A model that sees several frames can read off how the car is already turning, "

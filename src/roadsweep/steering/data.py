@@ -24,6 +24,8 @@ from roadsweep.formats.faults import damage_error, image_faults
 from roadsweep.formats.images import ImageError, is_crop, opened_image, orientation
 from roadsweep.formats.synthetic_road import write_synthetic_road
 from roadsweep.formats.synthetic_track import write_track_drive
+from roadsweep.steering.driving.calibration import Calibration, DrivingSettings, side_frames
+from roadsweep.steering.driving.geometry import NoFitError
 from roadsweep.steering.windows import WindowTiming, assign_splits, same_rate, windows
 from roadsweep.task import SPLITS, is_count
 
@@ -87,6 +89,8 @@ class SteeringData:
         skip_damaged: bool,
         repair_glitches: bool,
         side_angle_offset: float,
+        driving: dict[str, Any] | None = None,
+        recovery: dict[str, Any] | None = None,
         timing: WindowTiming | None = None,
         targets: Sequence[str] = ("angle",),
         inputs: Sequence[str] = (),
@@ -115,12 +119,14 @@ class SteeringData:
         self.lengths = lengths = np.bincount(self.drive_index, minlength=len(source)).tolist()  # in use, by drive
         whole = {part: list(map(str, names)) for part, names in whole_drives.items()}  # YAML reads 2018 as a number
         self.split_index = assign_splits([drive.name for drive in source], lengths, split, whole)
-        self.training_angles = self.angles
-        if repair_glitches:
-            self.training_angles = np.concatenate([drive.repaired_angles() for drive in source])[:max_rows]
+        self.repaired_angles = np.concatenate([drive.repaired_angles() for drive in source])[:max_rows]
+        self.training_angles = self.repaired_angles if repair_glitches else self.angles
+        self.calibration = Calibration(self, DrivingSettings.checked(driving or {}))
+        self._recovery = recovery or {}
 
         cameras = [[drive.frames for drive in source]]
-        sides = [drive.side_frames for drive in source if drive.side_frames is not None]
+        found = (side_frames(drive) if self._recovery.get("side_cameras") else drive.side_frames for drive in source)
+        sides = [pair for pair in found if pair is not None]
         if len(sides) == len(source):
             cameras += [[left for left, _ in sides], [right for _, right in sides]]
         self.paths = JoinedPaths([part for camera in cameras for part in zip(camera, lengths, strict=True)])
@@ -194,17 +200,34 @@ class SteeringData:
         training = split.startswith("train")
         labels = self.training_angles if training else self.angles
         # The left camera sees what the centre one would if the car had drifted left, so it steers right.
-        offsets = (0, self.side_angle_offset, -self.side_angle_offset)
+        towards_centre = self._side_angle() if training and len(readable) > 1 else 0
+        offsets = (0, towards_centre, -towards_centre)
         rows, angles, last_frames = [], [], []
         for camera in range(len(readable) if training else 1):
             targets = self.targets(split, camera)
-            own_rows = windows(targets, self._window_starts(camera), self.frames, self.frame_step)
+            own_rows = windows(targets, self.window_starts(camera), self.frames, self.frame_step)
             rows.append(own_rows + camera * len(labels))
             angles.append(labels[targets] + offsets[camera])
             last_frames.append(targets)
         columns = {"angle_rad": np.concatenate(angles)}
         columns |= {name: values[np.concatenate(last_frames)] for name, values in self.readings.items()}
         return Samples(frames, np.concatenate(rows), {name: each.astype(np.float32) for name, each in columns.items()})
+
+    def recovery_reach(self) -> float:
+        """The metres in which a model learns to get back to the path."""
+        try:
+            return float(self._recovery["seconds"] * self.calibration.geometry.speed)
+        except NoFitError as error:
+            raise ConfigError(
+                f"Recovery cannot be learned from this recording, whose geometry is unknown: {error}. "
+                "`roadsweep inspect` shows the fit. Without one, use experiment=steering_single_frame."
+            ) from None
+
+    def _side_angle(self) -> float:
+        if not self._recovery.get("side_cameras"):
+            return self.side_angle_offset
+        reach = self.recovery_reach()
+        return float(self.calibration.geometry.steering_back(-(self.calibration.side_camera_m or 0), 0, reach))
 
     def timed_windows(self, split: str) -> NDArray[np.float64] | None:
         """(samples, frames) positions that replace a held-out split's windows, if a drive has another frame rate."""
@@ -217,9 +240,9 @@ class SteeringData:
                 ticks.append(pace * frame_intervals(drive.times, drive.starts))
             else:
                 ticks.append(np.ones(len(drive)))
-        return self.timing.positions(self.targets(split), self._window_starts(0), np.concatenate(ticks).cumsum())
+        return self.timing.positions(self.targets(split), self.window_starts(0), np.concatenate(ticks).cumsum())
 
-    def _window_starts(self, camera: int) -> NDArray[np.bool_]:
+    def window_starts(self, camera: int = 0) -> NDArray[np.bool_]:
         """A window also starts anew with each split, and after a frame that cannot be read."""
         _, readable = self._decoded
         starts = self.starts.copy()

@@ -1,7 +1,7 @@
 """The recordings that `roadsweep evaluate` scores a steering model on: in the run's units, and not trained on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from roadsweep.inference.evaluation_data import EvaluationData, Selection, Setti
 from roadsweep.runs.run import data_changes
 from roadsweep.runs.targets import build
 from roadsweep.steering.data import SteeringData
+from roadsweep.steering.driving.calibration import DrivingSettings
 from roadsweep.steering.windows import WindowTiming
 
 _UNIT_SETTINGS = ("unit", "positive", "full_lock_degrees", "zero")  # of `data.source`: they make a label an angle
@@ -22,6 +23,11 @@ _USUAL_FULL_LOCK = 25  # degrees, as in the shipped configs
 
 class SteeringEvaluationData(EvaluationData):
     """Other recordings are scored whole, unless a split is asked for."""
+
+    adjustable = (
+        *EvaluationData.adjustable,
+        *(f"driving.{field.name}" for field in fields(DrivingSettings)),
+    )
 
     def select(self, overrides: Sequence[str], split: str | None, config_dir: Path | None = None) -> Selection:
         """Other recordings of the run's format keep the run's units, where the user gives no others."""

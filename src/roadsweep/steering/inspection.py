@@ -79,6 +79,8 @@ def inspect_steering(settings: dict[str, Any]) -> Inspection:
     faults += image_faults(data.paths, data.missing_readings())
     scan, refusals = scan_damage(data.paths), []
     facts = _facts(data, drives, splits)
+    if data.calibration.settings.score:
+        facts.append(data.calibration.summary())
     if scan.decoded < scan.images:
         facts.append("Copies of training frames in the other splits are looked for when training begins.")
     else:

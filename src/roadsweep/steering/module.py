@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
 from roadsweep.networks.steering_layers import AngleHead, named_outputs
+from roadsweep.steering.data import SteeringData
+from roadsweep.steering.driving.redraw import Recovery
 from roadsweep.training.augment import choose, coin
 from roadsweep.training.module import TaskModule
 
@@ -22,6 +24,13 @@ class SteeringModule(TaskModule):
             if isinstance(head, AngleHead) and head.offsets is not None:
                 throttles = self.trainer.datamodule.train.columns["throttle"]  # type: ignore[attr-defined]
                 head.offsets[1] = float(throttles.mean())
+
+    def prepare(self, data: SteeringData) -> None:
+        """Give the recording's geometry to the augmentation that redraws its frames."""
+        for part in self.augment.modules():
+            if isinstance(part, Recovery):
+                reach, calibration = data.recovery_reach(), data.calibration
+                part.prepare(calibration.geometry, data.height, data.crop, calibration.max_offset_m, reach)
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         """The configured loss between predicted and true angles, plus that between throttles."""

@@ -16,6 +16,7 @@ from roadsweep.reports.candidates import Candidate, follows_protocol, stored_tab
 from roadsweep.reports.comparisons import adds_up, same_samples
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, wrapped
 from roadsweep.reports.groups import ComparisonGroup
+from roadsweep.reports.leaderboard import means_table
 from roadsweep.reports.page import Block, Note
 from roadsweep.reports.tables import Table
 from roadsweep.task import constant_of
@@ -69,6 +70,7 @@ def steering_blocks(group: ComparisonGroup) -> list[Block]:
     if tested := [each for each in finalists if "test/mse" in each.metrics]:
         names = _names(("test",), ("mse", "mae", "std_ae"))
         blocks.append(_scores(group, "test_errors", "Errors on test frames", tested, names, "These choose nothing."))
+    blocks += _driving_blocks(group, finalists)
     if retrained:
         title = "After retraining on training and validation frames (Table 5)"
         blocks.append(_scores(group, "retrained", title, retrained, ["train/mse", "test/mse"], means))
@@ -77,6 +79,28 @@ def steering_blocks(group: ComparisonGroup) -> list[Block]:
         caption = f"{means} The throttle runs from −1 to 1."
         blocks.append(_scores(group, "throttle_errors", "Errors of the throttle", throttled, names, caption))
     return blocks + _prediction_blocks(finalists)
+
+
+def _driving_blocks(group: ComparisonGroup, finalists: list[Candidate]) -> list[Block]:
+    """The replay's scores and the answer to side views, on the test frames too if every finalist was tested."""
+    splits = ("val", "test") if all("test/mse" in each.metrics for each in finalists) else ("val",)
+    replay = (
+        "Each model steers through the recording, redrawn from where it has got to. An intervention puts the car back "
+        "on the recorded path. Whiteness is how fast the angle changes. Means over seeds."
+    )
+    sides = (
+        "How much further right a model steers from the left camera than from the right one, on what share of frames "
+        "it does, and the same angle for the centre camera redrawn from there. The last should not be far the larger."
+    )
+    tables = {
+        "driving": ("Driving, replayed", ("interventions_per_km", "rms_offset_m", "whiteness", "km"), replay),
+        "side_views": ("Steering back", ("side_response", "side_recoveries", "redrawn_response"), sides),
+    }
+    return [
+        means_table(group, name, title, finalists, _names(splits, metrics), [], caption)
+        for name, (title, metrics, caption) in tables.items()
+        if any(f"val/{metrics[0]}" in each.metrics for each in finalists)
+    ]
 
 
 def _prediction_blocks(finalists: list[Candidate]) -> list[Block]:
@@ -192,7 +216,11 @@ def published_steering(candidates: list[Candidate]) -> pd.DataFrame:
 
 
 def sample_scores(table: pd.DataFrame, metric: str) -> pd.DataFrame | None:
-    """`Task.sample_scores`: only each target's `mse` and `mae` are means over frames."""
+    """`Task.sample_scores`: only the interventions, and each target's `mse` and `mae`, are means over frames."""
+    if metric == "interventions_per_km" and "intervention" in table:
+        per_km = 1000 / table["metres"].mean()
+        counts = {"score": table["intervention"] * per_km, "constant": table["constant_intervention"] * per_km}
+        return _sample_errors(table, 1).assign(**counts)
     power = {"mse": 2, "mae": 1}.get(metric.removeprefix("throttle_"))
     target = _THROTTLE if metric.startswith("throttle_") else _ANGLE
     return _sample_errors(table, power, target) if power and target.true in table else None

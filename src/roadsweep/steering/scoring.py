@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 from torch import nn
 
 from roadsweep.data.batches import Batch
+from roadsweep.errors import ConfigError
 from roadsweep.networks.inputs import unit_range
 from roadsweep.networks.steering_layers import named_outputs
 from roadsweep.steering.data import SteeringData
+from roadsweep.steering.driving.geometry import NoFitError
+from roadsweep.steering.driving.scores import FEWEST_FRAMES, replayed, require_replay
 from roadsweep.steering.windows import Interpolator
 from roadsweep.task import MetricName
-from roadsweep.training.scoring import Scorer
+from roadsweep.training.scoring import RolloutScores, Scorer
 
 _SUFFIXES = {"angle_rad": "rad", "throttle": "throttle"}  # of the columns `predicted_` and `constant_`
 _FLAT = 0.01  # predictions that vary less than this share of the true angles' spread are one angle
@@ -65,6 +68,24 @@ class SteeringScorer(Scorer):
     def _errors(self, rows: pd.DataFrame, name: str, of_constant: bool) -> NDArray[np.float64]:
         answer = self._constants[name] if of_constant else rows[f"predicted_{_SUFFIXES[name]}"].to_numpy()
         return answer - rows[name].to_numpy()
+
+    def rollout(self, network: nn.Module, count: int) -> RolloutScores:
+        """The driving scores of a replay, unless they are turned off or too few frames are scored."""
+        if not self.data.calibration.settings.score or count < FEWEST_FRAMES:
+            return RolloutScores()
+        try:
+            return replayed(network, self.data, self.split, count, self.baseline).scores(self.split)
+        except NoFitError as error:
+            return RolloutScores(warnings=[f"The recording cannot be replayed, so it has no driving scores: {error}."])
+
+    def require_rollout(self) -> None:
+        """Raise ConfigError if the split cannot be replayed."""
+        try:
+            if not self.data.calibration.settings.score:
+                raise NoFitError("data.driving.score is false")
+            require_replay(self.data, self.split, len(self.samples))
+        except NoFitError as error:
+            raise ConfigError(f"This data has no driving scores to choose by: {error}. Use val/mse.") from None
 
     def warnings(self, rows: pd.DataFrame) -> list[str]:
         """Whether the network has collapsed to one angle, and whether its throttle is any use."""

@@ -1,12 +1,15 @@
-"""Frames with the predicted and the true wheel, and the pixels that the prediction depends on."""
+"""Videos of a steering model: its wheel and the pixels that it looks at, or its path in closed loop."""
 
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -16,6 +19,8 @@ from roadsweep.runs.files import atomic
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 320, 96  # pixels; a panel holds one wheel
 _PREDICTED, _TRUE, _HEAT = (255, 170, 40), (120, 200, 255), (60, 255, 60)  # RGB
+_OFF_PATH = (255, 70, 70)
+_PATH_HEIGHT, _PATH_FRAMES = 128, 400  # the plot's pixels, and the frames that it spans
 _RATES = (1, 240)  # frames a second that players cope with
 
 
@@ -63,28 +68,66 @@ def _wheel(label: str, angle: float | None, colour: tuple[int, int, int]) -> NDA
     for spoke in (0.5, 1, 1.5):
         cv2.line(panel, (middle, middle), rim(spoke * math.pi), colour, 4, cv2.LINE_AA)
     cv2.circle(panel, rim(0), 5, (255, 255, 255), cv2.FILLED, cv2.LINE_AA)
-    for text, baseline in ((label, middle - 6), (f"{math.degrees(angle):+.1f} deg", middle + 22)):
-        cv2.putText(panel, text, (_PANEL_HEIGHT + 8, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, 1, cv2.LINE_AA)
+    _write_lines(panel, label, f"{math.degrees(angle):+.1f} deg", colour)
     return panel
+
+
+def _write_lines(panel: NDArray[np.uint8], upper: str, lower: str, colour: tuple[int, int, int]) -> None:
+    for text, baseline in ((upper, _PANEL_HEIGHT // 2 - 6), (lower, _PANEL_HEIGHT // 2 + 22)):
+        cv2.putText(panel, text, (_PANEL_HEIGHT + 8, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, 1, cv2.LINE_AA)
+
+
+def write_driving_video(
+    path: Path, trace: pd.DataFrame, view: Callable[[int], NDArray[np.uint8]], rate: float, max_offset_m: float
+) -> None:
+    """A closed-loop trace: each row's `view` (H, W, 3), above the wheel, the score so far and a plot of the path."""
+    offsets, angles, lapses = (trace[name].to_numpy() for name in ("offset_m", "steered_rad", "intervention"))
+    metres, counts = trace["metres"].cumsum().to_numpy(), lapses.cumsum()
+    with video_writer(path, rate) as add:
+        for row in range(len(trace)):
+            image = view(row)
+            picture = cv2.resize(image, video_size(*image.shape[:2])[::-1], interpolation=cv2.INTER_CUBIC)
+            score = _wheel("", None, _TRUE)
+            _write_lines(score, f"{metres[row]:,.0f} m", f"interventions: {counts[row]}", _TRUE)
+            recent = slice(max(row + 1 - _PATH_FRAMES, 0), row + 1)
+            plot = _path_plot(offsets[recent] / max_offset_m, lapses[recent], max_offset_m)
+            add(np.vstack([picture, np.hstack([_wheel("steered", angles[row], _PREDICTED), score]), plot]))
+
+
+def _path_plot(offsets: NDArray, interventions: NDArray, max_offset_m: float) -> NDArray[np.uint8]:
+    """Seen from above, with the car going to the right. `offsets` are shares of the largest that is allowed."""
+    width, middle, reach = 2 * _PANEL_WIDTH, _PATH_HEIGHT // 2, _PATH_HEIGHT // 2 - 20
+    plot = np.full((_PATH_HEIGHT, width, 3), 24, np.uint8)
+    plot[middle - reach : middle + reach] = 48
+    plot[middle, ::4] = 160
+    for side, baseline in (("left", 14), ("right", _PATH_HEIGHT - 6)):
+        words = f"{max_offset_m:g} m {side} of the path"
+        cv2.putText(plot, words, (6, baseline), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (160, 160, 160), 1, cv2.LINE_AA)
+    columns = 8 + np.arange(len(offsets)) * (width - 16) / _PATH_FRAMES
+    points = np.stack([columns, middle + reach * offsets], axis=1).round().astype(np.int32)
+    cv2.polylines(plot, [points], False, _PREDICTED, 2, cv2.LINE_AA)
+    for point in points[interventions].tolist():
+        cv2.drawMarker(plot, point, _OFF_PATH, cv2.MARKER_TILTED_CROSS, 12, 2, cv2.LINE_AA)
+    cv2.circle(plot, points[-1].tolist(), 5, (255, 255, 255), cv2.FILLED, cv2.LINE_AA)
+    return plot
 
 
 @contextmanager
 def video_writer(path: Path, rate: float) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
-    """Yield a function that adds an RGB picture to an MP4 of `rate` frames a second. The first sets the size."""
-    writer, size = cv2.VideoWriter(), (0, 0)
+    """Yield a function that adds an RGB picture to an MP4 of `rate` frames a second. The first sets the size.
 
-    def add(picture: NDArray[np.uint8]) -> None:
-        nonlocal size
-        if not writer.isOpened():
-            size = picture.shape[:2]
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            frames_a_second = round(float(np.clip(rate, *_RATES)), 2)
-            if not writer.open(str(scratch.absolute()), cv2.CAP_FFMPEG, codec, frames_a_second, size[::-1]):
-                raise OSError(f"Cannot write {path}")
-        writer.write(cv2.cvtColor(resize_area(picture, *size), cv2.COLOR_RGB2BGR))
+    It is H.264, which every browser plays and OpenCV's wheels cannot write.
+    """
+    frames_a_second = Fraction(float(np.clip(rate, *_RATES))).limit_denominator(100)
+    with atomic(path) as scratch, scratch.open("wb") as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", frames_a_second, options={"preset": "veryfast"})
+        codec = stream.codec_context
 
-    with atomic(path) as scratch:
-        try:
-            yield add
-        finally:
-            writer.release()
+        def add(picture: NDArray[np.uint8]) -> None:
+            if not codec.is_open:
+                codec.height, codec.width = picture.shape[:2]
+            frame = av.VideoFrame.from_ndarray(resize_area(picture, codec.height, codec.width), format="rgb24")
+            container.mux(stream.encode(frame))
+
+        yield add
+        container.mux(stream.encode())

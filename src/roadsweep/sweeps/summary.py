@@ -113,6 +113,7 @@ def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[st
 
     tested = on_test(objective)
     scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
+    scores += [name for name in (task.monitor, *task.headline) if any(name in each.metrics for each in listed)]
     rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in listed]
     title = f"Leaderboard by {objective}" if winner else "Scores, in no order"
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""

@@ -11,7 +11,8 @@ from roadsweep.fusion import fusable
 Range = tuple[float, float]
 
 
-def _uniform(frames: Tensor, bounds: Range, channels: int = 1) -> Tensor:
+def uniform(frames: Tensor, bounds: Range, channels: int = 1) -> Tensor:
+    """(N, 1, channels, 1, 1): random numbers between the bounds."""
     return frames.new_empty(len(frames), 1, channels, 1, 1).uniform_(*bounds)
 
 
@@ -59,5 +60,5 @@ class Relight(nn.Module):
 
     def forward(self, frames: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         chosen = coin(frames, self.probability)
-        gain = _uniform(frames, self.brightness) * _uniform(frames, self.colour, channels=3)
-        return _relit(frames, chosen, _uniform(frames, self.gamma), gain), targets
+        gain = uniform(frames, self.brightness) * uniform(frames, self.colour, channels=3)
+        return _relit(frames, chosen, uniform(frames, self.gamma), gain), targets

@@ -66,8 +66,10 @@ class Training:
         self.watchdog = None
         if trial and trial.allow_silence and self.budget.max_seconds < math.inf:
             self.watchdog = Watchdog(self.budget, self.module.compiled, trial.allow_silence)
-        validation = Validation(self.scorer) if self.scorer else None
-        self.recorder = Recorder(folder, self.budget, validation, self._goal())
+        goal = self._goal()
+        wanted = [name for name in (goal.monitor, *goal.required) if (kind := task.metric(name)) and kind.from_rollout]
+        validation = Validation(self.scorer, wanted) if self.scorer else None
+        self.recorder = Recorder(folder, self.budget, validation, goal)
         card = Card(
             task=task.name,
             task_settings=config["task"],
@@ -124,6 +126,7 @@ class Training:
             augment=build(config, "augment"),
             optimizer=factory(config, "optimizer"),
         )
+        module.prepare(self.data)
         module.compiled, module.must_compile = should_compile(config, self.samples), config["compile"] is True
         return module
 
@@ -136,6 +139,7 @@ class Training:
             patience=config["patience"],
             should_prune=trial.should_prune if trial else None,
             required=trial.required_metrics if trial else (),
+            tie_break=self.task.tie_breaks().get(config["monitor"]),
         )
 
     def _callbacks(self) -> list[Callback]:

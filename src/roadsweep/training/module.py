@@ -37,6 +37,9 @@ class TaskModule(LightningModule):
         self.compiled = self.must_compile = self.cuda_graph = False  # chosen for each run
         self._step: Step | None = None
 
+    def prepare(self, data: Any) -> None:
+        """Called once before training, for parts that must know something of the data."""
+
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         """`loss`, which is minimised, and any parts of it worth logging. `frames` are (N, K, 3, H, W) in [0, 1]."""
         raise NotImplementedError

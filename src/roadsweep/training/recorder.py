@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
-from torch import Tensor
+from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
 from roadsweep.errors import ConfigError
@@ -26,8 +26,11 @@ _CHECK_EVERY = 100  # steps between looks at the loss, each of which waits for t
 class Validation(Callback):
     """Scores each validation with the task's scorer. Callbacks after it, such as EarlyStopping, see its metrics."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer = scorer
+    def __init__(self, scorer: Scorer, from_rollout: Sequence[str] = ()) -> None:
+        """`from_rollout` names the metrics that are wanted of `Scorer.rollout`. One that it withholds is NaN."""
+        self.scorer, self.from_rollout = scorer, from_rollout
+        if from_rollout:
+            scorer.require_rollout()
         self.metrics: Row = {}  # of the latest validation
         self._tables: list[pd.DataFrame] = []
 
@@ -45,6 +48,9 @@ class Validation(Callback):
             torch.distributed.all_gather_object(shares, self._tables)
         rows = pd.concat([table for share in shares for table in share]).sort_index(kind="stable")
         self.metrics = self.scorer.metrics(rows)
+        if self.from_rollout:
+            rollout = self.scorer.rollout(cast(nn.Module, module.network), rows.index.nunique())
+            self.metrics |= dict.fromkeys(self.from_rollout, math.nan) | rollout.metrics
         trainer.callback_metrics.update({name: torch.tensor(value) for name, value in self.metrics.items()})
 
 
@@ -59,6 +65,7 @@ class Goal:
     # Asked after each validation, with its index from 0 and the best monitored value so far.
     should_prune: Callable[[int, float], bool] | None = None
     required: Sequence[str] = ()  # other metrics that each validation must give
+    tie_break: str | None = None  # of which less is better
 
 
 class Recorder(Checkpoint):
@@ -83,7 +90,9 @@ class Recorder(Checkpoint):
         """Of the row with the best monitored value."""
         sign = -1 if self.goal.maximized else 1
         costs = [sign * row.get(self.goal.monitor, math.nan) for row in self.rows]
-        return min(range(len(costs)), key=lambda index: math.inf if math.isnan(costs[index]) else costs[index])
+        ties = [row.get(self.goal.tie_break or "", 0.0) for row in self.rows]
+        keys = [(math.inf if math.isnan(cost) else cost, tie) for cost, tie in zip(costs, ties, strict=True)]
+        return keys.index(min(keys))
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
         self._publish(trainer)  # after a validation in the middle of an epoch
@@ -163,7 +172,8 @@ class Recorder(Checkpoint):
 
     def _verdict(self) -> Ending | None:
         goal, latest, index = self.goal, self.rows[-1], len(self.rows) - 1
-        if not math.isfinite(latest["train/loss"] + latest.get(goal.monitor, 0)):
+        may_be_withheld = self.validation is not None and goal.monitor in self.validation.from_rollout
+        if not math.isfinite(latest["train/loss"] + (0 if may_be_withheld else latest.get(goal.monitor, 0))):
             return "diverged"
         finished = self.budget.progress >= 1
         if self.validation is not None:

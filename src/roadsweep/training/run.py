@@ -114,6 +114,7 @@ def blank_result(config: Config, name: str | None = None) -> RunResult:
     result = RunResult(name, task.name, config["monitor"], config["seed"], config)
     result.versions = {"python": platform.python_version(), **{each: metadata.version(each) for each in _PACKAGES}}
     result.maximized = maximized_among([result.monitor], config, task)
+    result.tie_breaks = task.tie_breaks()
     return result
 
 

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -37,6 +38,15 @@ def device_of(network: nn.Module) -> torch.device:
     return next((weights.device for weights in network.parameters()), torch.device("cpu"))
 
 
+@dataclass(frozen=True)
+class RolloutScores:
+    """What `Scorer.rollout` found. `columns` has a row for each scored sample, and is stored with the others."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    columns: pd.DataFrame | None = None
+
+
 class Scorer(ABC):
     """Scores a network, and the trivial baseline's answer, on one split.
 
@@ -58,6 +68,13 @@ class Scorer(ABC):
         """The network's metrics and the trivial baseline's, under their full names."""
         means = rows.select_dtypes(["number", "bool"]).mean(skipna=False)
         return {str(MetricName(self.split, str(name))): float(mean) for name, mean in means.items()}
+
+    def rollout(self, network: nn.Module, count: int) -> RolloutScores:
+        """Scores from going through the first `count` samples in turn, with each answer bearing on the next."""
+        return RolloutScores()
+
+    def require_rollout(self) -> None:  # noqa: B027
+        """Raise a UserError, before training, if a metric from `rollout` is to choose and this data can have none."""
 
     def warnings(self, rows: pd.DataFrame) -> list[str]:
         """What a reader of the metrics must also know."""
@@ -88,12 +105,16 @@ def score_split(
 ) -> tuple[dict[str, float], list[str]]:
     """Store a split's per-sample results under `folder`, and return its metrics and warnings."""
     rows = scorer.all_rows(network, limit)
-    write_table(folder.predictions_file(scorer.split), scorer.table(rows))
+    scored, table = rows.index.nunique(), scorer.table(rows)
+    rollout = scorer.rollout(network, scored)
+    if rollout.columns is not None:
+        table = table.join(rollout.columns)
+    write_table(folder.predictions_file(scorer.split), table)
     if (examples := scorer.examples(network)) is not None:
         with atomic(folder.examples_file(scorer.split)) as scratch:
             np.savez_compressed(scratch, allow_pickle=False, **examples)
 
-    metrics, warnings, scored = scorer.metrics(rows), scorer.warnings(rows), rows.index.nunique()
+    metrics, warnings = scorer.metrics(rows) | rollout.metrics, scorer.warnings(rows) + rollout.warnings
     if not _beats_baseline(task, metrics, scorer.split):
         warnings.append(
             f"The model does not beat the constant predictor ({task.baseline}) on the {scorer.split} split."
