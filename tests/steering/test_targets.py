@@ -63,7 +63,7 @@ def run(tmp_path_factory):
     return roadsweep.train([*data, *BOTH, *training, *quick, f"hydra.run.dir={folder / 'run'}"])
 
 
-@pytest.mark.parametrize("name", ["PilotNet", "JNet", "StLstm", "MotionNet", "ResnetSteering"])
+@pytest.mark.parametrize("name", ["PilotNet", "JNet", "StLstm", "MotionNet", "LaneNet", "ResnetSteering"])
 def test_every_network_gives_both_and_listens_to_the_speed(name):
     options = {"encoder": "mobilenetv3_small_050", "pretrained": False} if name.startswith("Resnet") else SMALL
     torch.manual_seed(0)
