@@ -134,6 +134,7 @@ class SteeringData:
         # The identity is of the centre camera alone, so that runs with and without side cameras can be compared.
         self._centre = JoinedPaths(list(zip(cameras[0], lengths, strict=True)))
         self._centre_stamp = stamp(self._centre) if len(cameras) > 1 else self._stamp
+        self.files_key = self._centre_stamp.key  # it changes whenever one of those files may have
         self._turned = any(_is_turned(drive.frames[0]) for drive in self._drives_in_use())
         named = self._centre_stamp.fingerprint + (" upright" if self._turned else "")
         self.fingerprint = hashlib.sha256(named.encode() + self.angles.tobytes()).hexdigest()[:16]

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cv2
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 
+from roadsweep.data.cache import cached_array
 from roadsweep.data.samples import spread
 from roadsweep.errors import ConfigError
 from roadsweep.formats.drive import Drive, frame_intervals
@@ -77,19 +79,24 @@ class Calibration:
         return rows if len(rows) else self._data.rows("val+test")
 
     @cached_property
-    def _fit(self) -> Fit | NoFitError:
+    def _fit(self) -> Fit | str:
+        """The fit, which is kept in the cache, or why there is none."""
         if not all(drive.in_order for drive in self._data.drives):
-            return NoFitError("the order of its frames is unknown")
-        try:
-            return fit_recording(self.recording, self._fitted_rows(), self.settings.horizon)
-        except NoFitError as error:
-            return error
+            return "the order of its frames is unknown"
+        recording, rows, horizon = self.recording, self._fitted_rows(), self.settings.horizon
+        key = f"geometry {self._data.files_key} {joblib.hash((recording[1:], rows, horizon))}"
+
+        def fit(_: int) -> Floats:
+            return np.array(fit_recording(recording, rows, horizon))
+
+        [values], problems = cached_array(key, (1, len(Fit._fields)), np.float64, fit, "a camera's geometry")
+        return problems.get(0) or Fit(*values.tolist())
 
     @property
     def fit(self) -> Fit:
         """What the pictures show."""
-        if isinstance(self._fit, NoFitError):
-            raise NoFitError(str(self._fit))
+        if isinstance(self._fit, str):
+            raise NoFitError(self._fit)
         return self._fit
 
     @cached_property
@@ -138,6 +145,8 @@ class Calibration:
             words += f", which makes its view {view:.0f}° wide."
         else:
             words += f" and {view:.0f}° wide. No speed is recorded, and these give a steady {geometry.speed:.2g} m/s."
+        if geometry.bonnet < 1:
+            words += f" The bottom {1 - geometry.bonnet:.2f} of the height is the car itself."
         if self.side_camera_m:
             words += f" The side cameras are {self.side_camera_m:.2f} m from it."
         return words

@@ -29,6 +29,7 @@ _LAGS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6)  # seconds
 _LEAST_CORRELATION = 0.7  # between the steering and the turn that the pictures show
 _FLOWS = np.geomspace(0.02, 6, 42)  # per width, in a frame
 _LEAST_LIKENESS = 0.02  # that the right flow must add to the correlation of two pictures of the ground
+_STILL = 0.6  # a row is the car's own if it changes this much less than moving ground would
 _STEADY = 0.6  # the share of pairs that must agree on the flow, where no speed is recorded
 
 
@@ -50,6 +51,7 @@ class Fit(NamedTuple):
     """What the pictures show. *Travel* is in metres where speed is recorded, and else in seconds."""
 
     horizon: float  # share of the frame's height, from the top
+    bonnet: float  # likewise, where the car itself begins; 1 if it is out of view
     aspect: float  # the frame's height over its width
     turn: float  # widths that the scene moves aside, per travel and radian of steering
     flow: float  # of the ground, per travel
@@ -62,6 +64,7 @@ class Geometry:
     """What redrawing a frame and moving a car need."""
 
     horizon: float  # share of the frame's height, from the top
+    bonnet: float  # likewise
     aspect: float  # the frame's height over its width
     focal: float  # widths
     camera_height_m: float
@@ -87,7 +90,8 @@ class Geometry:
             focal, metres_a_travel = 1 / (fit.flow * camera_height_m), 1.0
             speed = float(np.median(speeds[speeds > 0]))
         curvature = curvature_per_rad or fit.turn / focal / metres_a_travel
-        return cls(fit.horizon, fit.aspect, focal, camera_height_m, curvature, fit.lag, speed, speeds is not None)
+        view = fit.horizon, fit.bonnet, fit.aspect, focal
+        return cls(*view, camera_height_m, curvature, fit.lag, speed, speeds is not None)
 
     def steering_back(self, offset: Any, heading: Any, reach: float) -> Any:
         """The angle to add, off the path, for an arc that meets it `reach` metres ahead: pure pursuit."""
@@ -129,7 +133,8 @@ def fit_recording(recording: Recording, rows: NDArray[np.intp], horizon: float |
     shifts, _ = _camera_shifts(corners, ahead)
     turn, lag, correlation = _steering_response(recording, travel, rows, -shifts[:, 0])
     flow = _ground_flow(pairs, shifts, ahead, travel[rows], must_be_steady=recording.speeds is None)
-    return Fit(ahead[1] / aspect, aspect, turn, flow, lag, correlation)
+    bonnet = _bonnet(pairs, shifts, ahead, flow * travel[rows])
+    return Fit(ahead[1] / aspect, bonnet, aspect, turn, flow, lag, correlation)
 
 
 def lagged(angles: Floats, seconds: Floats, starts: NDArray[np.bool_], lag: float) -> Floats:
@@ -285,3 +290,22 @@ def _ground_likeness(pair: tuple[NDArray, NDArray], shift: Floats, ahead: tuple[
 
     [later] = texture(pair[1], columns[:1], rows[:1])
     return (texture(pair[0], columns[1:] - shift[0], rows[1:] - shift[1]) @ later).astype(np.float64)
+
+
+def _bonnet(pairs: list[tuple[NDArray, NDArray]], shifts: Floats, ahead: tuple[float, float], flows: Floats) -> float:
+    """The first row, as a share of the height, whose middle is better taken to stand still than to flow as ground."""
+    height, width = pairs[0][0].shape
+    first = round(ahead[1] * width + 0.3 * (height - ahead[1] * width))  # further ground hardly moves
+    middle = slice(width // 3, 2 * width // 3)
+    down, across = (np.mgrid[first:height, middle] + 0.5) / width
+    drop, right = down - ahead[1], across - ahead[0]
+    still, flowing = np.zeros(len(drop)), np.zeros(len(drop))
+    for (earlier, later), shift, flow in zip(pairs, shifts, flows, strict=True):
+        shrink = 1 / (1 + flow * drop)
+        places = ahead[0] + right * shrink - shift[0], ahead[1] + drop * shrink - shift[1]
+        columns, rows = ((place * width - 0.5).astype(np.float32) for place in places)
+        moved = cv2.remap(earlier, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        still += cv2.absdiff(later[first:, middle], earlier[first:, middle]).mean(axis=1)
+        flowing += cv2.absdiff(later[first:, middle], moved).mean(axis=1)
+    own = np.flatnonzero(still < _STILL * flowing)
+    return float((first + own[0] - 1) / height) if len(own) else 1.0

@@ -21,13 +21,16 @@ class Redrawer(nn.Module):
     """For frames of `rows` rows, which are what the crop, in shares of the height, leaves of the camera's."""
 
     per_metre: Tensor  # (rows,): the widths by which a metre's offset moves each row
+    per_radian: Tensor  # likewise, of heading
 
     def __init__(self, geometry: Geometry, rows: int, crop: tuple[float, float] = (0, 0)) -> None:
         super().__init__()
         down = crop[0] + (torch.arange(rows) + 0.5) / rows * (1 - sum(crop))
         drops = (down - geometry.horizon).clamp(min=0) * geometry.aspect
-        self.register_buffer("per_metre", drops / geometry.camera_height_m, persistent=False)
-        self.per_radian = geometry.focal
+        # The bonnet goes with the camera. If it moved, a network could steer by it.
+        is_scene = down + 0.5 / rows * (1 - sum(crop)) <= geometry.bonnet + 1e-6
+        self.register_buffer("per_metre", is_scene * drops / geometry.camera_height_m, persistent=False)
+        self.register_buffer("per_radian", is_scene * geometry.focal, persistent=False)
 
     def forward(self, frames: Tensor, offsets: Tensor, headings: Tensor, even_edges: bool = True) -> Tensor:
         """Frames (N, C, H, W), as seen with these offsets and headings (N,).
