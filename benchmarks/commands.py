@@ -34,6 +34,7 @@ def time_cache(overrides: list[str]) -> None:
 
 def time_search(overrides: list[str], folder: Path) -> None:
     space = ["hydra/sweeper=gp", "optimizer.lr=tag(log,interval(1e-5,1e-2))", f"hydra.sweeper.n_trials={TRIALS}"]
+    space += ["hydra.sweeper.pruner=quartile", "hydra.sweeper.confirm=0"]
     size = ["model=pilotnet", "data.height=33", "data.width=100", "trainer.max_epochs=3"]
     search = measure(TRAIN, "-m", *overrides, *space, *size, f"hydra.sweep.dir={folder}")
     runs = sorted(

@@ -23,6 +23,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+import roadsweep
 from benchmarks.faults import FAULTS, Search, cut_a_result, wait_until
 from benchmarks.measuring import TRAIN
 from roadsweep.formats.synthetic_road import write_synthetic_road
@@ -54,12 +55,18 @@ def written(folder: Path, pattern: str) -> dict[Path, float]:
     return {path: path.stat().st_mtime for path in folder.glob(pattern)}
 
 
+def is_final(run: Path) -> bool:
+    """A paused starting trial may yet go on, and a confirming run may yet be tested."""
+    status = RunFolder(run).read().status
+    if run.name.startswith("confirm"):
+        return False
+    return status == "complete" or (status == "pruned" and not run.name.startswith("start"))
+
+
 def settled(folder: Path) -> dict[Path, float]:
-    """When each run that is complete or pruned wrote its result."""
+    """When each run that has ended for good wrote its result."""
     results = written(folder, "*/result.json")
-    return {
-        path: when for path, when in results.items() if RunFolder(path.parent).read().status in ("complete", "pruned")
-    }
+    return {path: when for path, when in results.items() if is_final(path.parent)}
 
 
 def run_unbroken(folder: Path, overrides: list[str], n_trials: int) -> float:
@@ -120,6 +127,8 @@ def main() -> None:
                 search.driver.kill()
         tables = [read_table(folder / "trials.csv").drop(columns="seconds") for folder in (unbroken, broken)]
         pd.testing.assert_frame_equal(*tables, check_exact=True)
+        runs = [roadsweep.results(folder).drop(columns=["seconds", "path"]) for folder in (unbroken, broken)]
+        pd.testing.assert_frame_equal(*runs, check_exact=True)  # with those of the confirmation
         print(
             f"After {kinds.total()} faults of {len(kinds)} kinds, all {len(tables[0])} trials equal the unbroken ones."
         )

@@ -15,6 +15,7 @@ from roadsweep.inference.export import export
 from roadsweep.reports.build import build_report
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
+from roadsweep.runs.sweep import SweepFolder
 from tests.training.runs import curves
 
 pytestmark = [pytest.mark.xdist_group("stored"), pytest.mark.usefixtures("warm_worker")]
@@ -58,6 +59,9 @@ def test_a_study_is_extended(stored):
     roadsweep.resume(stored / "study", [f"data.root={stored / 'drive'}", "hydra.sweeper.n_trials=4"])
     after = read_table(stored / "study/trials.csv")
     assert (len(after), after["val/mse"].tolist()[:3]) == (4, before["val/mse"].tolist())
+    if json.loads((stored / "run/result.json").read_bytes())["format"] == 1:
+        sweep = SweepFolder(stored / "study").read()
+        assert (sweep.pruner, sweep.confirm, sweep.asynchronous) == ("quartile", 0, False)
 
 
 def test_a_grid_grows_and_is_exported_and_its_best_config_trains(stored):

@@ -14,6 +14,8 @@ hydra:
     n_initial: 5
     acquisition: lcb
     pruner: none
+    asynchronous: false
+    confirm: 0
     train_default: false
     params:
       model.maps1: choice(4, 8, 10, 16)

@@ -12,9 +12,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from roadsweep.api import Run, Sweep, evaluate, load, report, results, resume, sweep, train
+    from roadsweep.api import Run, Sweep, confirm, evaluate, load, report, results, resume, sweep, train
 
-__all__ = ["Run", "Sweep", "evaluate", "load", "report", "results", "resume", "sweep", "train"]
+__all__ = ["Run", "Sweep", "confirm", "evaluate", "load", "report", "results", "resume", "sweep", "train"]
 
 
 def __getattr__(name: str) -> object:

@@ -22,6 +22,7 @@ from omegaconf import DictConfig
 from roadsweep.errors import ConfigError, Interrupted, UserError
 from roadsweep.runs.ranking import TrialResult, trial_result, winner_of
 from roadsweep.runs.run import RunFolder, RunResult, Status
+from roadsweep.runs.settings import flattened
 from roadsweep.runs.sweep import SweepFolder
 from roadsweep.training import console
 from roadsweep.training import run as training
@@ -105,6 +106,23 @@ def resume(path: Place, overrides: Sequence[str] = ()) -> Run | Sweep:
     return _unless_interrupted(work) if isinstance(work, Run) else work
 
 
+def confirm(
+    path: Place, overrides: Sequence[str] = (), *, seeds: int | None = None, leaders: int | None = None
+) -> Sweep:
+    """Finish a grid or a search, train its `leaders` and the default config on fresh `seeds`, and test the winner."""
+    from roadsweep.sweeps.confirmation import SEEDS
+
+    folder = SweepFolder(Path(path))
+    if not folder.exists():
+        raise ConfigError(f"{folder.path} holds no sweep. Give the folder of a grid or a search.")
+    settings = [f"++hydra.sweeper.confirm={(folder.read().confirm or SEEDS) if seeds is None else seeds}"]
+    if leaders is not None:
+        settings.append(f"++hydra.sweeper.leaders={leaders}")
+    work = resume(path, [*_listed(overrides), *settings])
+    assert isinstance(work, Sweep)
+    return work
+
+
 def execute(command: Command) -> Run | Sweep:
     """Do what a command line asks. An interrupted run is returned, not raised."""
     with _prepared(command) as snapshot:
@@ -151,15 +169,18 @@ def evaluate(
         )
 
 
-def report(*paths: Place | Iterable[Place], out: Place | None = None) -> Report:
-    """Write one page that compares these runs and sweeps, into `out`, or else the one folder or `outputs/report`."""
+def report(*paths: Place | Iterable[Place], out: Place | None = None, baseline: str | None = None) -> Report:
+    """Write one page that compares these runs and sweeps, into `out`, or else the one folder or `outputs/report`.
+
+    `baseline` names a candidate that every other is also compared with.
+    """
     from roadsweep.reports.build import build_report
 
     folders = _folders(paths)
     if not folders:
         raise ConfigError("Give the folders of the runs or sweeps to report on.")
     with own_modules():
-        return build_report(folders, Path(out or (folders[0] if len(folders) == 1 else "outputs/report")))
+        return build_report(folders, Path(out or (folders[0] if len(folders) == 1 else "outputs/report")), baseline)
 
 
 @contextmanager
@@ -238,15 +259,19 @@ def _sweep(snapshot: Snapshot) -> Sweep:
         _no_sweeper()
     stored = folder.read()
     winner = winner_of(stored, [trial_result(folder, trial) for trial in stored.trials])
-    return Sweep(folder.path, _best(winner) if winner else None)
+    return Sweep(folder.path, _best(stored.space, winner) if winner else None)
 
 
 def _no_sweeper(*_: object) -> Any:
     raise ConfigError("This config has none of roadsweep's sweepers. Use hydra/sweeper=basic or hydra/sweeper=gp.")
 
 
-def _best(winner: TrialResult) -> Best:
-    return Best(winner.trial.params, winner.metrics, [_run(folder, result) for folder, result in winner.runs])
+def _best(swept: Iterable[str], winner: TrialResult) -> Best:
+    params = winner.trial.params
+    if not params:  # the default config has won
+        defaults = dict(flattened(winner.result.config)) | {"model": winner.result.config["model_name"]}
+        params = {key: defaults[key] for key in swept if key in defaults}
+    return Best(params, winner.metrics, [_run(folder, result) for folder, result in winner.runs])
 
 
 def _run(folder: RunFolder, result: RunResult) -> Run:

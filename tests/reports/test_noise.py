@@ -32,6 +32,31 @@ def test_a_real_gain_is_found():
     assert share_called_different(100, seeds=5, correlation=0.8, seed_noise=0.05, gain=0.4) >= 0.8
 
 
+def share_confirmed_different(repeats, seeds, correlation, seed_noise, gain=0.0, own_misses=1.0, leaders=2):
+    """The whole confirmation: choose among the default and the leaders on validation, then test two of them.
+
+    A seed's luck is the same on both splits. `own_misses` scales the misses that a config has with every seed.
+    """
+    rng, different = np.random.default_rng(1), 0
+    for _ in range(repeats):
+        configs, frames = leaders + 1, 1500
+        difficulty = np.exp(0.4 * drifting(rng, (2, 1, 1, frames), correlation))
+        misses = own_misses * drifting(rng, (2, configs, 1, frames), correlation)
+        misses = misses + np.sqrt(1 - own_misses**2) * drifting(rng, (2, 1, 1, frames), correlation)
+        misses = misses + 0.5 * drifting(rng, (2, configs, seeds, frames), correlation)
+        luck = np.exp(seed_noise * rng.normal(size=(configs, seeds, 1)))
+        luck[1:] *= 1 - gain  # config 0 is the default
+        validation, test = (difficulty * misses) ** 2 * luck
+        winner, runner_up = np.argsort(validation.mean(axis=(1, 2)))[:2]
+        low, high = gain_interval(test[winner], test[0 if winner else runner_up], choices=leaders)
+        different += (low > 0 and winner > 0) if gain else low * high > 0
+    return different / repeats
+
+
+def test_choosing_a_winner_first_keeps_the_level():
+    assert share_confirmed_different(300, seeds=3, correlation=0, seed_noise=0.3, own_misses=0) <= LEVEL
+
+
 def test_taking_frames_as_independent_would_fail_the_same_simulation():
     rng = np.random.default_rng(1)
     pairs = (simulated_errors(rng, 3, 0.95, 0.0, frames=500) for _ in range(30))

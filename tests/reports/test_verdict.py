@@ -1,14 +1,14 @@
-import subprocess
+import shlex
 from dataclasses import replace
 
 import pytest
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import OmegaConf
 
-from roadsweep.reports.comparisons import comparisons_of
+import roadsweep
+from roadsweep.errors import ConfigError
+from roadsweep.reports.comparisons import against, candidate_named, comparisons_of
 from roadsweep.reports.groups import groups_of
 from roadsweep.reports.sources import read_sources
-from roadsweep.reports.verdict import repeat_command, verdict_of
+from roadsweep.reports.verdict import verdict_of
 from roadsweep.runs.files import read_table, write_table
 from roadsweep.runs.run import RunFolder
 from roadsweep.runs.sweep import SweepFolder, Trial
@@ -68,7 +68,7 @@ def test_one_seed_cannot_tell(tmp_path):
     comparisons, words = judged(grid(tmp_path, "model", {"pilotnet": 0.2, "jnet": 0.01}, seeds=[0]))
     assert [comparison.interval for comparison in comparisons] == [None, None]
     assert "cannot tell" in words
-    assert f"roadsweep resume {tmp_path} seed=0,1,2,3,4" in words
+    assert f"roadsweep confirm {tmp_path}" in words
 
 
 def test_a_search_is_judged_through_its_retrained_winner(tmp_path):
@@ -122,15 +122,46 @@ def test_depth_is_judged_scene_by_scene(tmp_path):
     assert default.interval[0] < 0.05 < default.interval[1]
 
 
-def test_the_command_for_more_seeds_survives_the_shell_and_hydra(tmp_path):
+def test_the_command_for_more_seeds_survives_the_shell(tmp_path):
     folder = search(tmp_path / "it's $HOME, <b> ${seed}", n_trials=2)
-    (comparison, _), _ = judged(folder)
-    fake = 'roadsweep() { printf "%s\\t" "$@"; echo; }\n'
-    printed = subprocess.check_output(["sh", "-c", fake + repeat_command(comparison.parties)], text=True)
-    *trainings, report = [line.split("\t")[:-1] for line in printed.splitlines()]
-    assert len(trainings) == 2 * 5
-    assert trainings[0][:3] == ["train", "--config-path", str(comparison.parties[0].runs[0].path)]
-    overrides = OverridesParser.create().parse_overrides(trainings[-1][5:])
-    settings = OmegaConf.create({each.key_or_group.rpartition(".")[2]: each.value() for each in overrides})
-    assert (settings.dir, settings.test) == (f"{folder}-seeds/rival-5", True)
-    assert report == ["report", f"{folder}-seeds"]
+    (command,) = (line for line in judged(folder)[1].splitlines() if line.startswith("roadsweep"))
+    assert shlex.split(command) == ["roadsweep", "confirm", str(folder)]
+
+
+def test_fresh_seeds_overrule_a_lucky_trial_but_only_once_all_have_ended(tmp_path):
+    errors = {0.001: 0.3, 0.01: 0.05, 0.1: 0.06, 1: 0.07}
+    folder = SweepFolder(grid(tmp_path, "optimizer.lr", errors, seeds=[0], tested=False))
+    sweep = folder.read()
+    for trial, error in zip(sweep.trials[:3], (0.3, 0.2, 0.1), strict=True):
+        runs = [f"confirm-{trial.number}-{seed}" for seed in (7, 8, 9)]
+        sweep.trials.append(replace(trial, runs=runs, role="confirmation", seeds=[7, 8, 9]))
+        for seed, run in enumerate(runs, 7):
+            steering_run(tmp_path / run, error, trial.params, seed)
+    folder.write(sweep)
+    (default, _), words = judged(tmp_path)
+    assert words.startswith("The winner among 4 candidates, of which 3 were confirmed, is optimizer.lr=0.1,")
+    assert (default.metric, default.finding, default.choices) == ("test/mse", "better", 2)
+
+    (tmp_path / "confirm-1-9/result.json").unlink()
+    assert "is optimizer.lr=0.01," in judged(tmp_path)[1]
+
+
+def test_every_candidate_is_held_against_a_named_baseline(tmp_path):
+    grid(tmp_path / "few", "model", {"pilotnet": 0.2, "jnet": 0.1}, frames=600)
+    grid(tmp_path / "many", "model", {"pilotnet": 0.2, "jnet": 0.1, "st_lstm": 0.2, "motion_net": 0.4}, frames=600)
+    report = roadsweep.report(tmp_path / "many", baseline="pilotnet")
+    table = read_table(tmp_path / "many/report/tables/ablations.csv").set_index("Candidate")
+    assert table["Finding"].to_dict() == {
+        "model=pilotnet": "baseline",
+        "model=jnet": "better",
+        "model=st_lstm": "within the noise",
+        "model=motion_net": "worse",
+    }
+    assert any(line.startswith("Worse: model=motion_net") for line in report.verdict)
+
+    (group,) = groups = groups_of(read_sources([tmp_path / "few"]))
+    (alone,) = against(group, *candidate_named("default", groups))
+    assert alone.gain == pytest.approx(table["Gain"]["model=jnet"])
+    assert table["From"]["model=jnet"] < alone.interval[0]
+    with pytest.raises(ConfigError, match="model=jnet; model=pilotnet"):
+        candidate_named("vgg", groups)

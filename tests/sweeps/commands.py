@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 TINY = ["model=toy", "data.height=8", "data.width=16", "data.source.frames=200", "data.batch_size=32"]
 TINY += ["trainer.max_epochs=4", "trainer.accelerator=cpu", "logger=csv"]
 GP = ["hydra/sweeper=gp", "optimizer.lr=tag(log,interval(1e-5,1e-1))", "hydra.sweeper.n_initial=3"]
-GP += ["hydra.sweeper.pruner=quartile", "hydra.sweeper.pruner_warmup=1"]
+GP += ["hydra.sweeper.pruner=quartile", "hydra.sweeper.pruner_warmup=1", "hydra.sweeper.confirm=0"]
 
 
 def command(folder, *overrides):

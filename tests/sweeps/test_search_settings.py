@@ -13,9 +13,14 @@ def settings(**changes):
 
 
 def test_a_study_for_each_acquisition_and_seed():
-    assert [study.name for study in settings().studies(default_seed=7)] == ["lcb-s7"]
-    studies = settings(acquisition=["ei", "mpi"], study_seeds=[0, 1]).studies(default_seed=7)
+    assert [study.name for study in settings().studies(7, 5)] == ["lcb-s7"]
+    studies = settings(acquisition=["ei", "mpi"], study_seeds=[0, 1]).studies(7, 5)
     assert [study.name for study in studies] == ["ei-s0", "mpi-s0", "ei-s1", "mpi-s1"]
+    assert [study.name for study in settings(sampler=["gp", "tpe"]).studies(7, 5)] == ["lcb-s7", "tpe-s7"]
+
+
+def test_a_timeout_is_a_clock_reading_or_seconds():
+    assert [settings(timeout=given).timeout for given in ("01:02:03:04", 90, None)] == [93784, 90, None]
 
 
 def test_pruning_is_on_unless_turned_off_or_there_are_several_objectives():
@@ -35,6 +40,12 @@ def test_pruning_is_on_unless_turned_off_or_there_are_several_objectives():
         {"n_jobs": 1.5},
         {"study_seeds": [-1]},
         {"n_trails": 5},
+        {"sampler": "cmaes"},
+        {"acquisition": "ei", "sampler": "tpe"},
+        {"timeout": "8h"},
+        {"timeout": 0},
+        {"enqueue": [0.1]},
+        {"asynchronous": "yes"},
     ],
 )
 def test_a_bad_setting_is_named(change):

@@ -32,9 +32,19 @@ def parser() -> argparse.ArgumentParser:
     resume.add_argument("folder", type=Path, metavar="DIR")
     resume.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as hydra.sweeper.n_trials=50")
 
+    confirm = commands.add_parser("confirm", help="train a sweep's leaders and default on fresh seeds, for a verdict")
+    confirm.add_argument("folder", type=Path, metavar="DIR")
+    confirm.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as hydra/launcher=joblib")
+    confirm.add_argument("--seeds", type=int, metavar="N", help="for each config (default: 3, or as many as before)")
+    confirm.add_argument(
+        "--leaders", type=int, metavar="N", help="besides the default config (default: 2, or as before)"
+    )
+    confirm.set_defaults(run=_confirm)
+
     report = commands.add_parser("report", help="build one page that compares runs and sweeps")
     report.add_argument("folders", type=Path, nargs="+", metavar="DIR")
     report.add_argument("--out", type=Path, help="the folder to write to (default: DIR, or outputs/report for several)")
+    report.add_argument("--baseline", metavar="NAME", help="also compare every candidate with this one, or `default`")
     report.set_defaults(run=_report)
 
     inspect = commands.add_parser("inspect", help="check recordings before training, with a page of pictures")
@@ -118,8 +128,12 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
     serve.set_defaults(run=_serve)
 
 
+def _confirm(options: argparse.Namespace) -> None:
+    api.confirm(options.folder, options.overrides, **_chosen(options, "seeds", "leaders"))
+
+
 def _report(options: argparse.Namespace) -> None:
-    report = api.report(*options.folders, out=options.out)
+    report = api.report(*options.folders, out=options.out, baseline=options.baseline)
     print(*report.verdict, f"Report: {report.path}", sep="\n")
 
 

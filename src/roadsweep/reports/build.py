@@ -4,15 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from roadsweep.reports.candidates import Candidate, distinct
-from roadsweep.reports.comparisons import comparisons_of
+from roadsweep.reports.comparisons import against, candidate_named, comparisons_of
 from roadsweep.reports.curves import curve_blocks
 from roadsweep.reports.groups import ComparisonGroup, groups_of, title_of
-from roadsweep.reports.leaderboard import leaderboard_blocks, metrics_blocks, pareto_blocks, unfinished_blocks
+from roadsweep.reports.leaderboard import (
+    ablation_table,
+    leaderboard_blocks,
+    metrics_blocks,
+    pareto_blocks,
+    unfinished_blocks,
+)
 from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
 from roadsweep.reports.tables import Table, counted
-from roadsweep.reports.verdict import progress, verdict_of
+from roadsweep.reports.verdict import ablation_verdict, progress, verdict_of
 
 
 @dataclass(frozen=True)
@@ -22,11 +28,12 @@ class Report(Page):
     verdict: list[str]  # paragraphs, commands and caveats, as on the page
 
 
-def build_report(folders: list[Path], out: Path) -> Report:
-    """Write out/report.html, with out/report/tables and out/report/figures."""
+def build_report(folders: list[Path], out: Path, baseline: str | None = None) -> Report:
+    """Write out/report.html, with out/report/tables and out/report/figures. `baseline` names a candidate."""
     sources = read_sources(folders)
     candidates = distinct(candidate for source in sources for candidate in source.candidates)
     groups = groups_of(sources)
+    references = [None] * len(groups) if baseline is None else candidate_named(baseline, groups)
 
     verdict: list[Block] = []
     sections = []
@@ -35,14 +42,18 @@ def build_report(folders: list[Path], out: Path) -> Report:
             f"These runs fall into {len(groups)} groups, which differ in data, scoring or objective. "
             "Scores do not compare between groups, so each has its own verdict."
         )
-    for number, group in enumerate(groups, 1):
+    for number, (group, reference) in enumerate(zip(groups, references, strict=True), 1):
         title = title_of(group, groups)
         if len(groups) > 1:
             title = f"Group {number}: {title}"
             verdict.append(f"{title}.")
         comparisons = comparisons_of(group) if group.ranking else []
         verdict += verdict_of(group, comparisons)
-        sections.append(Section(title, leaderboard_blocks(group, comparisons) + _details(group)))
+        blocks = leaderboard_blocks(group, comparisons)
+        if reference and (ablations := against(group, reference)):
+            verdict += ablation_verdict(group, ablations)
+            blocks.append(ablation_table(group, reference, ablations))
+        sections.append(Section(title, blocks + _details(group)))
     if groups:
         verdict += [Note(note) for source in sources for note in source.notes]
     verdict += _shortfall(candidates, any_scored=bool(groups))
@@ -51,7 +62,8 @@ def build_report(folders: list[Path], out: Path) -> Report:
 
     title = ", ".join(dict.fromkeys(folder.resolve().name for folder in folders))
     runs = sum(len(candidate.runs) for candidate in candidates)
-    subtitle = f"{counted(len(candidates), 'candidate')} in {counted(runs, 'run')}: {progress(candidates)}"
+    configs = distinct(candidate for source in sources for candidate in source.compared())
+    subtitle = f"{counted(len(configs), 'candidate')} in {counted(runs, 'run')}: {progress(configs)}"
     page = write_page(out / "report.html", title, subtitle, [Section("Verdict", verdict), *sections])
     words = [block.text if isinstance(block, Note | Command) else str(block) for block in verdict]
     return Report(page.path, page.tables, page.pictures, words)

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import stdev
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from roadsweep.reports.tables import as_text
-from roadsweep.runs.files import is_live, read_table
+from roadsweep.runs.files import read_table
 from roadsweep.runs.ranking import TrialResult
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.settings import Config, essential_settings
@@ -77,21 +76,20 @@ class Candidate:
     @property
     def status(self) -> str:
         """The trial's status, with "running" and "waiting" told apart from "interrupted"."""
-        if self.trial_result.status != "interrupted":
-            return self.trial_result.status
-        unfinished = [run for run, result in self.trial_result.runs if not result.finished]
-        if any(is_live(run.path) for run in unfinished):
-            return "running"
-        return "interrupted" if unfinished else "waiting"
+        return self.trial_result.live_status
+
+    @property
+    def is_confirmation(self) -> bool:
+        """Whether it is a leader or the default config, on fresh seeds."""
+        return self.trial.role == "confirmation"
 
     def seed_scores(self, metric: str) -> list[float]:
         """A metric's value for each seed that has one."""
-        return [result.metrics[metric] for result in self.results if metric in result.metrics]
+        return self.trial_result.seed_scores(metric)
 
     def spread(self, metric: str) -> float | None:
         """The standard deviation across seeds, if there are several."""
-        scores = self.seed_scores(metric)
-        return stdev(scores) if len(scores) > 1 else None
+        return self.trial_result.spread(metric)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

@@ -6,12 +6,15 @@ from math import comb
 import numpy as np
 import pandas as pd
 
+from roadsweep.errors import ConfigError
 from roadsweep.reports.candidates import Candidate, stored_table
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval, seed_reach
 from roadsweep.task import MetricName, constant_of, mean_sample_scores, on_test
 
 ONE_SEED = "with one seed, the luck of training is unknown"
+
+_LABELS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Comparison:
     ours: float
     theirs: float
     number_of_comparisons: int  # that could have been reported in this one's place, for Bonferroni's correction
+    choices: int = 1  # likewise for the seeds alone, where they chose the winner before it was tested
     interval: tuple[float, float] | None = None  # of `gain`
     obstacle: str | None = None  # why there is no interval, or why it is from the seeds alone
 
@@ -53,7 +57,7 @@ class Comparison:
 
 def comparisons_of(group: ComparisonGroup) -> list[Comparison]:
     """With the default config (or failing that the runner-up), and with the trivial baseline."""
-    winner, tried = group.ranking[0], len(group.candidates)
+    winner, tried = group.ranking[0], len(group.contenders)
     baseline = f"the trivial baseline ({group.task.baseline})" if group.task else "the trivial baseline"
     comparisons = _with_rival(group, group.metric)
     if with_constant := baseline_metric(group):
@@ -65,7 +69,7 @@ def comparisons_of(group: ComparisonGroup) -> list[Comparison]:
 
 
 def _with_rival(group: ComparisonGroup, metric: str) -> list[Comparison]:
-    winner, default, tried = group.ranking[0], group.default, len(group.candidates)
+    winner, default, tried = group.ranking[0], group.default, len(group.contenders)
     others = [each for each in group.ranking[1:] if metric in each.metrics]
     if metric not in winner.metrics:
         return []
@@ -74,6 +78,45 @@ def _with_rival(group: ComparisonGroup, metric: str) -> list[Comparison]:
     if others:
         return [_compare(group, f"the runner-up ({others[0].label})", [winner, others[0]], metric, comb(tried, 2))]
     return []
+
+
+def candidate_named(name: str, groups: list[ComparisonGroup]) -> list[Candidate | None]:
+    """For each group, its complete candidate with this label, or with this as a setting or value, or "default"."""
+
+    def names(group: ComparisonGroup, candidate: Candidate) -> list[str]:
+        settings = candidate.label.rpartition(": ")[2]
+        default = ["default"] if candidate is group.default else []
+        return [settings, settings.partition("=")[2], *default, *(run.path.name for run in candidate.runs)]
+
+    found = []
+    for group in groups:
+        exact = [each for each in group.complete if each.label == name]
+        matches = exact or [each for each in group.complete if name in names(group, each)]
+        if len(matches) > 1:
+            raise ConfigError(f"The baseline {name} could be any of: {'; '.join(each.label for each in matches)}")
+        found.append(matches[0] if matches else None)
+    if not any(found):
+        labels = [each.label for group in groups for each in group.complete][:_LABELS_SHOWN]
+        raise ConfigError(f"No complete candidate is named {name}. Give a label, such as one of: {'; '.join(labels)}")
+    return found
+
+
+def against(group: ComparisonGroup, reference: Candidate) -> list[Comparison]:
+    """Every other complete candidate beside this one, all on one split, with intervals that hold together."""
+    metric = group.metric
+    others = [each for each in group.complete if each is not reference and metric in each.metrics]
+    if metric not in reference.metrics:
+        raise ConfigError(f"The baseline {reference.label} has no {metric}. Choose another.")
+    tested = all(on_test(metric) in each.metrics for each in (reference, *others))
+    name, maximized = on_test(metric) if tested else metric, metric in group.maximized
+    comparisons = []
+    for each in others:
+        scores = each.metrics[name], reference.metrics[name]
+        comparison = Comparison(
+            reference.label, [each, reference], name, maximized, tested, False, *scores, len(others)
+        )
+        comparisons.append(_with_interval(comparison, group, comparison.parties))
+    return comparisons
 
 
 def baseline_metric(group: ComparisonGroup) -> str | None:
@@ -100,14 +143,17 @@ def adds_up(scores: pd.DataFrame, stored: float) -> bool:
 def _compare(group: ComparisonGroup, rival: str, parties: list[Candidate], metric: str, number: int) -> Comparison:
     maximized = metric in group.maximized
     tested = _tested(group, parties, metric)
+    choices = 1
     if tested:
-        # The choice of a winner flatters its validation score, but not its test score.
+        # The choice of a winner flatters its validation score. Its test score shares only the luck of its seeds.
+        if tested is parties and parties[0].is_confirmation:
+            choices = max(len(group.contenders) - 1, 1)
         metric, number = on_test(metric), 1
     scored = tested or parties
     ours = scored[0].metrics[metric]
     theirs = scored[1].metrics[metric] if len(scored) > 1 else scored[0].metrics[constant_of(metric)]
     retrained = scored is not parties
-    comparison = Comparison(rival, parties, metric, maximized, bool(tested), retrained, ours, theirs, number)
+    comparison = Comparison(rival, parties, metric, maximized, bool(tested), retrained, ours, theirs, number, choices)
     return _with_interval(comparison, group, scored)
 
 
@@ -149,7 +195,7 @@ def _with_interval(comparison: Comparison, group: ComparisonGroup, scored: list[
     theirs = scores[1] if len(scores) > 1 else first["constant"].to_numpy(float)[None]
     clips, _ = pd.factorize(first["clip"], use_na_sentinel=False)
     sign = -1 if comparison.maximized else 1
-    low, high = gain_interval(sign * ours, sign * theirs, clips, level)
+    low, high = gain_interval(sign * ours, sign * theirs, clips, level, comparison.choices)
     if not comparison.maximized and min(ours.min(), theirs.min()) >= 0:
         high = min(high, comparison.theirs)  # an error can fall no further than to zero
     return replace(comparison, interval=(low, high))
@@ -159,7 +205,7 @@ def _from_seeds_alone(comparison: Comparison, scored: list[Candidate], level: fl
     seeds = [np.array(each.seed_scores(comparison.metric)) for each in scored]
     if not any(np.ptp(scores) for scores in seeds):
         return replace(comparison, obstacle=f"{reason}, and the seeds show no spread to judge by")
-    reach = seed_reach(seeds, level)
+    reach = seed_reach(seeds, level / comparison.choices)
     return replace(comparison, interval=(comparison.gain - reach, comparison.gain + reach), obstacle=reason)
 
 

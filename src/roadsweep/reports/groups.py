@@ -112,6 +112,13 @@ class ComparisonGroup:
         best = [members[0] for members in searches][:_FINALISTS]
         return best + ([self.default] if self.default and self.default not in best else [])
 
+    @property
+    def contenders(self) -> list[Candidate]:
+        """Those among which the winner was last chosen: after a confirmation, not its sweep's other trials."""
+        winner = self.ranking[0]
+        settled = winner.sweep if winner.is_confirmation else None
+        return [each for each in self.candidates if each.is_confirmation or each.sweep is not settled]
+
     def retrained_twin(self, candidate: Candidate) -> Candidate | None:
         """The same config and code, trained on the validation split too."""
 
@@ -125,8 +132,10 @@ class ComparisonGroup:
 
 def groups_of(sources: list[Source]) -> list[ComparisonGroup]:
     """Every scored candidate, among those that it compares with."""
-    eligible = {candidate for source in sources for candidate in source.ranking()}
-    everyone = [candidate for source in sources for candidate in source.candidates]
+    eligible = {candidate for source in sources for candidate in source.ranking() + source.confirmed()}
+    everyone = [candidate for source in sources for candidate in source.compared()]
+    # A score that had its luck cannot overtake those of its own sweep's confirmation.
+    passed_over = {candidate for source in sources if source.confirmed() for candidate in source.ranking()}
     # A damaged result names no task, and says nothing of its data.
     scored = distinct(each for each in everyone if each.status in ("complete", "pruned") and each.result.task)
     # Where a candidate has seeds of both formats, the one that hashed its images speaks for it.
@@ -144,7 +153,7 @@ def groups_of(sources: list[Source]) -> list[ComparisonGroup]:
             validated, lambda each: (val_keys[each], each.objective, each.objective in each.maximized)
         ):
             ranking = [each for each in rivals if each in eligible]
-            ranking.sort(key=lambda each: each.trial_result.rank_key(each.sweep))
+            ranking.sort(key=lambda each: (each in passed_over, each.trial_result.rank_key(each.sweep)))
             groups.append(ComparisonGroup(rivals, ranking, retrained, val_keys[rivals[0]]))
     return groups
 

@@ -22,6 +22,31 @@ def leaderboard_blocks(group: ComparisonGroup, comparisons: list[Comparison]) ->
     return blocks + ([_comparisons(group, comparisons)] if comparisons else [])
 
 
+def ablation_table(group: ComparisonGroup, reference: Candidate, comparisons: list[Comparison]) -> Table:
+    """The result of `comparisons.against`, under the row of the candidate that the others are held against."""
+    metric = comparisons[0].metric
+
+    def scores(candidate: Candidate) -> dict[str, object]:
+        return {"Seeds": len(candidate.runs), metric: candidate.metrics[metric], "SD": candidate.spread(metric)}
+
+    rows = [{"Candidate": reference.label, **scores(reference), "Finding": "baseline"}]
+    for each in comparisons:
+        low, high = each.interval or (None, None)
+        row = {"Candidate": each.parties[0].label, **scores(each.parties[0]), "Gain": each.gain}
+        rows.append(row | {"From": low, "To": high, "Finding": _finding(each)})
+    frame = pd.DataFrame(rows, columns=["Candidate", "Seeds", metric, "SD", "Gain", "From", "To", "Finding"])
+    caption = (
+        f"A positive gain favours the candidate. Each interval is widened so that all {len(comparisons)} hold "
+        "together 95% of the time (Bonferroni). With one seed, there is none."
+    )
+    units = dict.fromkeys((metric, "Gain", "From", "To"), group.unit(metric))
+    return Table("ablations", f"Against {reference.label}", frame.dropna(axis=1, how="all"), caption, units=units)
+
+
+def _finding(comparison: Comparison) -> str:
+    return comparison.finding + (", by seeds alone" if comparison.seeds_alone else "")
+
+
 def metrics_blocks(group: ComparisonGroup, only_logged: bool) -> list[Block]:
     """The finalists' means: a table of the task's metrics, unless `only_logged`, and one of the logged metrics."""
     candidates = group.finalists + group.retrained
@@ -48,7 +73,7 @@ def unfinished_blocks(candidates: list[Candidate]) -> list[Block]:
     """The candidates that are not complete, with the failures first."""
     rows = [
         {
-            "Candidate": each.label,
+            "Candidate": each.label + (", confirmation" if each.is_confirmation else ""),
             "Status": each.status,
             "Epochs": max((result.epochs for result in each.results), default=0),
             "Cause": each.trial_result.cause,
@@ -155,6 +180,10 @@ def _leaderboard(group: ComparisonGroup) -> Table:
         f"Ranked by {objective} alone, where {group.direction(objective)} is better, as the mean over seeds; "
         "SD is its standard deviation across them. A row without a rank is a reference, or breaks a limit."
     )
+    if any(each.is_confirmation for each in group.complete):
+        caption += (
+            " Confirmed configs are scored on their fresh seeds alone, and rank above their sweep's other trials."
+        )
     bold = [(winner_row, "Candidate"), (winner_row, objective)] if ranks else []
     return Table("leaderboard", "Leaderboard", frame, caption, bold, _LEADERS_SHOWN, group.units([objective, *others]))
 
@@ -170,7 +199,7 @@ def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table
             "Gain": each.gain,
         }
         low, high = each.interval or (None, None)
-        finding = each.finding + (", by seeds alone" if each.seeds_alone else "")
+        finding = _finding(each)
         rows.append(row | {"From": low, "To": high, "Unit": group.unit(each.metric) or None, "Finding": finding})
     caption = (
         "A positive gain favours the winner. Its interval joins two kinds of noise: the spread across seeds, "

@@ -32,12 +32,14 @@ def gain_interval(
     theirs: NDArray[np.float64],
     clips: NDArray[np.intp] | None = None,
     level: float = LEVEL,
+    choices: int = 1,
 ) -> tuple[float, float]:
     """A confidence interval for how much lower our mean cost is than theirs.
 
     Costs, of which less is better, are (seeds, samples) in time order, on the same samples. One row means a
     predictor with no seed, such as the constant. `clips` numbers each sample's clip from 0; given enough of them,
-    they are the blocks that are resampled.
+    they are the blocks that are resampled. If these seeds also chose the pair, from `choices` pairs, their luck came
+    along to the test samples, so their part of the interval allows for that number (Bonferroni).
     """
     gains = theirs.mean(axis=0) - ours.mean(axis=0)
     blocks = clips if clips is not None and clips.max() + 1 >= FEWEST_BLOCKS else time_blocks(gains)
@@ -50,7 +52,7 @@ def gain_interval(
 
     # Each source gets its own t. One t for their sum errs too often when a few seeds agree by luck.
     seed_means = [side.mean(axis=1) for side in (ours, theirs) if len(side) > 1]
-    reach = np.hypot(reach, seed_reach(seed_means, level))
+    reach = np.hypot(reach, seed_reach(seed_means, level / choices))
     return float(gains.mean() - reach), float(gains.mean() + reach)
 
 

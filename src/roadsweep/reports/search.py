@@ -1,4 +1,4 @@
-"""How a search went: best seen by trial, and which acquisition function did best."""
+"""How a search went: best seen by trial, and which sampler or acquisition function did best."""
 
 from functools import partial
 
@@ -78,6 +78,7 @@ def _acquisition_blocks(sweep: Sweep, values: pd.DataFrame, label: str) -> list[
     studies = grouped((study for study in sweep.studies if study.name in best), lambda study: study.acquisition)
     curves = {same[0].acquisition.upper(): best[[study.name for study in same]] for same in studies}
     finals = {name: curve.ffill().iloc[-1] for name, curve in curves.items()}
+    kind = "sampler" if {"TPE", "RANDOM"} & curves.keys() else "acquisition function"
     start = min(sweep.studies[0].n_initial, best.index[-1])
 
     def draw_curves(figure: Figure) -> None:
@@ -105,7 +106,7 @@ def _acquisition_blocks(sweep: Sweep, values: pd.DataFrame, label: str) -> list[
         rows.append(row | {"Mean": final.mean(), "SD": final.std(), "Best": best_first[0], "Worst": best_first[-1]})
     caption = "Mean and standard deviation over the studies that have come that far, as in Fig. 3 of Riboni et al."
     return [
-        Picture("best_seen", "Best seen, by acquisition function", draw_curves, caption),
+        Picture("best_seen", f"Best seen, by {kind}", draw_curves, caption),
         Picture("best_found", "Best found by each study", draw_finals, "A dot for each study."),
-        Table("acquisitions", f"Best {label} found, by acquisition function", pd.DataFrame(rows)),
+        Table("acquisitions", f"Best {label} found, by {kind}", pd.DataFrame(rows)),
     ]

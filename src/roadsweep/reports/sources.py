@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from roadsweep.errors import FolderError
 from roadsweep.reports.candidates import Candidate, describe, grouped, recipe_of
 from roadsweep.reports.labels import Settings, code_versions, distinguishing_settings, typed_settings, with_short_paths
 from roadsweep.reports.tables import counted
-from roadsweep.runs.ranking import comparability_keys, ranked, trial_result
+from roadsweep.runs.ranking import TrialResult, comparability_keys, confirmed, ranked, trial_result
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.task import MetricName
@@ -40,10 +40,25 @@ class Source:
     notes: list[str] = field(default_factory=list)  # what is in the folders and counts for nothing
 
     def ranking(self) -> list[Candidate]:
-        """Those that may win, best first."""
+        """The trials that may win, best first."""
+        return self._ordered_by(ranked)
+
+    def confirmed(self) -> list[Candidate]:
+        """Those of a finished confirmation that may win, best first."""
+        return self._ordered_by(confirmed)
+
+    def compared(self) -> list[Candidate]:
+        """One candidate for each config: once a confirmation has ended, its runs take the place of a trial's own."""
+        trials = [each for each in self.candidates if not each.is_confirmation]
+        if not self.confirmed():
+            return trials
+        repeats = [each for each in self.candidates if each.is_confirmation and each.status == "complete"]
+        points = [each.trial.params for each in repeats]
+        return [each for each in trials if each.is_retrained or each.trial.params not in points] + repeats
+
+    def _ordered_by(self, order: Callable[[Sweep, list[TrialResult]], list[TrialResult]]) -> list[Candidate]:
         owners = {id(candidate.trial_result): candidate for candidate in self.candidates}
-        leaders = ranked(self.sweep, [candidate.trial_result for candidate in self.candidates])
-        return [owners[id(leader)] for leader in leaders]
+        return [owners[id(each)] for each in order(self.sweep, [each.trial_result for each in self.candidates])]
 
 
 @dataclass(frozen=True)
@@ -105,9 +120,11 @@ def _find(folder: Path) -> list[SweepFolder | RunFolder]:
 def _sweep_source(name: str, folder: SweepFolder, sweep: Sweep, among_others: bool) -> Source:
     candidates = []
     for trial, params in zip(sweep.trials, with_short_paths([each.params for each in sweep.trials]), strict=True):
-        if sweep.kind == "grid":
+        if trial.role == "confirmation" and sweep.space and not params:
+            words = "untuned"
+        elif sweep.kind == "grid":
             words = describe(params)
-        elif trial.role == "trial":
+        elif trial.role in ("trial", "confirmation"):
             words = trial.label if len(sweep.studies) > 1 else f"trial {trial.number}"
         else:
             words = "winner, retrained" if trial.role == "retrained" else "untuned"
@@ -189,7 +206,7 @@ def runs_table(folders: list[Path]) -> pd.DataFrame:
         for trial in sorted(sweep.trials, key=lambda trial: trial.role != "trial"):
             place = {"sweep": name, "study": trial.study, "trial": trial.number, "role": trial.role}
             # A condition may have switched a searched setting off, so its value in the config means nothing.
-            params = (dict.fromkeys(sweep.space) if trial.role != "default" else {}) | trial.params
+            params = (dict.fromkeys(sweep.space) if trial.params else {}) | trial.params
             for run in folder.runs_of(trial):
                 if run not in entries and run.exists():
                     entries[run] = (run.read(), place, params)

@@ -3,19 +3,15 @@
 import shlex
 from collections import Counter
 
-from hydra.core.override_parser.types import Quote, QuotedString
-
-from roadsweep.reports.candidates import Candidate, describe
+from roadsweep.reports.candidates import Candidate, describe, grouped
 from roadsweep.reports.comparisons import ONE_SEED, Comparison, baseline_metric
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.noise import LEVEL
 from roadsweep.reports.page import Block, Command, Note
 from roadsweep.reports.tables import as_text, counted
 from roadsweep.runs.code import edited_modules
-from roadsweep.runs.settings import escaped
 
 _WARNINGS_SHOWN = 4
-_SEEDS = 5  # that the command for more seeds asks for
 
 
 def verdict_of(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Block]:
@@ -24,7 +20,7 @@ def verdict_of(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Bl
         return [_why_no_winner(group), *_caveats(group)]
     winner = group.ranking[0]
     blocks: list[Block] = [*(group.task.lead(winner.metrics) if group.task else ()), _winner(group)]
-    if winner.sweep.kind == "gp":
+    if winner.sweep.kind == "gp" and winner.trial.params:
         blocks.append(f"It has {describe(winner.trial.params)}.")
     blocks += [_comparison(each, group.unit(each.metric)) for each in comparisons]
     if with_one_seed := [each for each in comparisons if each.obstacle == ONE_SEED]:
@@ -38,37 +34,31 @@ def verdict_of(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Bl
     return blocks + _caveats(group)
 
 
+def ablation_verdict(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Block]:
+    """A line for each finding of `comparisons.against`, with the candidates that it is true of."""
+    first = comparisons[0]
+    score = f"{first.metric} {as_text(first.theirs)} {group.unit(first.metric)}".rstrip()
+    blocks: list[Block] = [f"Against {first.rival} ({score}), allowing for {counted(len(comparisons), 'comparison')}:"]
+    for same in grouped(comparisons, lambda each: each.finding):
+        listed = "; ".join(f"{each.parties[0].label} ({as_text(each.ours)})" for each in same)
+        blocks.append(f"{same[0].finding.capitalize()}: {listed}.")
+    return blocks
+
+
 def progress(candidates: list[Candidate]) -> str:
     """Such as `12 complete, 3 pruned`."""
     statuses = Counter(candidate.status for candidate in candidates)
     return ", ".join(f"{number} {status}" for status, number in statuses.most_common()) or "none started"
 
 
-def repeat_command(candidates: list[Candidate]) -> str:
-    """A shell command that trains the winner and any rival with more seeds, and then reports on them."""
-    winner = candidates[0]
-    first = winner.result.seed
-    in_one_grid = winner.sweep.kind == "grid" and all(each.sweep is winner.sweep for each in candidates)
-    if winner.folder and in_one_grid and len(winner.runs) == 1:  # a grid can grow
-        seeds = ",".join(map(str, range(first, first + _SEEDS)))
-        return shlex.join(["roadsweep", "resume", str(winner.folder), f"seed={seeds}"])
-
-    home = winner.folder or winner.runs[0].path
-    out = home.with_name(f"{home.name}-seeds")
-    new_seeds = range(first + 1, first + 1 + _SEEDS)  # the one that won may have been lucky
-    lines = [f"for seed in {' '.join(map(str, new_seeds))}; do"]
-    for each, role in zip(candidates, ("winner", "rival"), strict=False):
-        # Hydra fills in the seed, and must leave any ${ in the folder's own name alone.
-        run_dir = QuotedString(escaped(str(out / role)) + "-${seed}", Quote.double).with_quotes()
-        train = ["roadsweep", "train", "--config-path", str(each.runs[0].path), "--config-name", "config"]
-        lines.append(f"  {shlex.join([*train, f'hydra.run.dir={run_dir}', 'test=true'])} seed=$seed")
-    return "\n".join([*lines, f"done; {shlex.join(['roadsweep', 'report', str(out)])}"])
-
-
 def _more_seeds(parties: list[Candidate]) -> list[Block]:
     if edited_modules(parties[0].result.code, parties[-1].result.code):  # one command would train both with today's
         return ["Training each version of the code with more seeds would tell."]
-    return ["This command would tell, by training with more seeds:", Command(repeat_command(parties))]
+    folders = dict.fromkeys(each.folder for each in parties if len(each.runs) < 2)
+    if None in folders:
+        return ["Training these configs again with other values of `seed`, and reporting on all the runs, would tell."]
+    commands = "\n".join(shlex.join(["roadsweep", "confirm", str(folder)]) for folder in folders)
+    return ["This would tell, by training the best configs and the default on fresh seeds:", Command(commands)]
 
 
 def _why_no_winner(group: ComparisonGroup) -> str:
@@ -89,13 +79,15 @@ def _winner(group: ComparisonGroup) -> str:
         score += f" ± {spread:.2g}"
     score = f"{score} {group.unit(objective)}".rstrip()
     if spread is not None:
-        score += f" over {len(winner.runs)} seeds"
+        score += f" over {len(winner.runs)} {'fresh ' * winner.is_confirmation}seeds"
     if objective in group.maximized:
         score += " (higher is better)"
 
     if len(group.candidates) == 1:
         return f"The only candidate is {winner.label}, with {score}."
-    field = counted(sum(each.trial.role == "trial" for each in group.candidates), "candidate")
+    field = counted(sum(each.trial.role != "default" for each in group.candidates), "candidate")
+    if winner.is_confirmation:
+        field += f", of which {sum(each.is_confirmation for each in group.candidates)} were confirmed,"
     words = f"The winner among {field}{_limits(winner)} is {winner.label}, with {score}."
     return words + (" That is the default config." if winner is group.default else "")
 

@@ -1,9 +1,12 @@
 """Each trial's result, which results compare, and which one wins. Only validation metrics decide."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from functools import cached_property
+from statistics import fmean, stdev
 
+from roadsweep.runs.files import is_live, read_table
 from roadsweep.runs.run import RunFolder, RunResult, Status
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
@@ -25,6 +28,34 @@ class TrialResult:
     def result(self) -> RunResult:
         """The first seed's, for what every seed shares."""
         return self.runs[0][1]
+
+    @property
+    def live_status(self) -> str:
+        """The status, with "running" and "waiting" told apart from "interrupted"."""
+        if self.status != "interrupted":
+            return self.status
+        unfinished = [run for run, result in self.runs if not result.finished]
+        if any(is_live(run.path) for run in unfinished):
+            return "running"
+        return "interrupted" if unfinished else "waiting"
+
+    @cached_property
+    def curve(self) -> list[float | None]:
+        """The first seed's monitored value at each validation so far, or None where it has none."""
+        try:
+            run, result = self.runs[0]
+            return [value if math.isfinite(value) else None for value in read_table(run.curves_file)[result.monitor]]
+        except (OSError, ValueError, LookupError):  # it has not got that far, or the file is damaged
+            return []
+
+    def seed_scores(self, metric: str) -> list[float]:
+        """A metric's value for each seed that has one."""
+        return [result.metrics[metric] for _, result in self.runs if metric in result.metrics]
+
+    def spread(self, metric: str) -> float | None:
+        """The standard deviation across seeds, if there are several."""
+        scores = self.seed_scores(metric)
+        return stdev(scores) if len(scores) > 1 else None
 
     def rank_key(self, sweep: Sweep) -> tuple[float, float]:
         """Lower for a better trial: the sweep's first objective, and then what breaks its ties."""
@@ -52,17 +83,24 @@ def trial_result(folder: SweepFolder, trial: Trial) -> TrialResult:
     return TrialResult(trial, runs, status, means)
 
 
-def ranked(sweep: Sweep, results: list[TrialResult]) -> list[TrialResult]:
+def ranked(sweep: Sweep, results: list[TrialResult], role: str = "trial") -> list[TrialResult]:
     """The trials that may win, best first: complete, and within the sweep's limits."""
     objective = sweep.objectives[0]
-    complete = [each for each in results if each.trial.role == "trial" and each.status == "complete"]
+    complete = [each for each in results if each.trial.role == role and each.status == "complete"]
     eligible = [each for each in complete if objective in each.metrics and sweep.keeps_limits(each.metrics)]
     return sorted(eligible, key=lambda each: each.rank_key(sweep))
 
 
+def confirmed(sweep: Sweep, results: list[TrialResult]) -> list[TrialResult]:
+    """The confirmation's configs that may win, best first on their fresh seeds. There are none until it has ended."""
+    if any(each.trial.role == "confirmation" and each.status == "interrupted" for each in results):
+        return []
+    return ranked(sweep, results, "confirmation")
+
+
 def winner_of(sweep: Sweep, results: list[TrialResult]) -> TrialResult | None:
-    """The best trial, unless none may win, or the sweep varies its data or scoring so that they do not compare."""
-    leaders = ranked(sweep, results)
+    """The best of the confirmation, or else of the trials. None if none may win, or their scores do not compare."""
+    leaders = confirmed(sweep, results) or ranked(sweep, results)
     keys = comparability_keys([leader.result for leader in leaders], "val")
     return leaders[0] if len(set(keys)) == 1 else None
 

@@ -20,12 +20,21 @@ class Trial:
     study: str | None = None
     # "retrained" is the winner again, on training + validation, tested once.
     # "default" is a search's reference: the config with nothing swept. Neither competes.
-    role: Literal["trial", "retrained", "default"] = "trial"
+    # "confirmation" is a leader or the default config again, on fresh seeds. Where there are such, one of them wins.
+    role: Literal["trial", "retrained", "default", "confirmation"] = "trial"
     is_default: bool = False  # its config is the one that the command gives when nothing is swept
+    seeds: list[int] | None = None  # of its runs, if they are not the sweep's
+
+    @property
+    def stem(self) -> str:
+        """What the names of its runs share."""
+        return self.runs[0].rpartition("-seed")[0]
 
     @property
     def label(self) -> str:
         """Such as `lcb-s0 #7`."""
+        if self.is_default and not self.params and self.role != "trial":
+            return "default"
         return f"{self.study} #{self.number}" if self.study else f"#{self.number}"
 
 
@@ -34,7 +43,7 @@ class Study:
     """One sequence of suggestions within a search."""
 
     name: str
-    acquisition: str
+    acquisition: str  # the GP's, or the name of another sampler
     seed: int
     n_initial: int
 
@@ -58,6 +67,15 @@ class Sweep:
     maximized: list[str] = field(default_factory=list)  # the objectives and limited metrics of which more is better
     code: dict[str, str] = field(default_factory=dict)  # a hash of each of the user's modules that the trials use
     known_failures: list[str] = field(default_factory=list)  # causes that the user has seen, and resumed after
+    # The defaults from here on are how format 1 behaved.
+    confirm: int = 0  # fresh seeds
+    leaders: int = 0  # trials that are confirmed, besides the default config
+    asynchronous: bool = False  # a parallel search does not wait for the end of a round
+    continued: list[str] = field(default_factory=list)  # the paused runs that were chosen to go on
+    seconds: float = 0.0  # spent under a timeout, by all commands
+    warm_start: str | None = None  # the earlier sweep's folder, which is read once, into the next two
+    warm_points: list[dict[str, Any]] = field(default_factory=list)  # its best, which train first
+    warm_trials: list[dict[str, Any]] = field(default_factory=list)  # its others, for the sampler to learn from
 
     def cost(self, name: str, value: float) -> float:
         """A metric's value, negated if need be so that lower is better."""
@@ -70,10 +88,15 @@ class Sweep:
             for name, bound in self.limits.items()
         )
 
+    def is_starting(self, trial: Trial) -> bool:
+        """Whether a trial is among the first of its study, which no sampler chose."""
+        return any(study.name == trial.study and trial.number < study.n_initial for study in self.studies)
+
     def may_prune(self, trial: Trial) -> bool:
-        """Starting trials run to their end: they set the standard, and studies share them."""
-        n_initial = {study.name: study.n_initial for study in self.studies}
-        return bool(self.pruner and trial.role == "trial" and trial.study and trial.number >= n_initial[trial.study])
+        """Starting trials set the standard, and so run to their end, except that `leader` pauses them."""
+        if not (self.pruner and trial.role == "trial" and trial.study):
+            return False
+        return self.pruner == "leader" or not self.is_starting(trial)
 
 
 @dataclass(frozen=True)
@@ -99,7 +122,7 @@ class SweepFolder:
 
     @property
     def journal_file(self) -> Path:
-        """A search's finished trials as an Optuna journal."""
+        """A search's trials as an Optuna journal."""
         return self.path / "journal.log"
 
     @property

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -26,13 +26,15 @@ from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.runs.targets import build, build_task, targets_in
 from roadsweep.sweeps.jobs import Check
 from roadsweep.sweeps.launching import JobLost, Launcher, stopping_gracefully
-from roadsweep.sweeps.progress import Progress, write_trials
+from roadsweep.sweeps.progress import Progress
 from roadsweep.sweeps.request import Request, as_override, shown
 from roadsweep.training.command import STORED_CONFIGS
 from roadsweep.training.composition import Loader, Snapshot, explained, hydra_values_of
 from roadsweep.training.config import is_maximized, resolve
 
 log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
 
 
 def sweeper_settings(master: DictConfig) -> Any:
@@ -126,6 +128,15 @@ class Driver:
         identity, _ = self._open_data(config)
         return changes_since(stored, config | {"seed": stored.seed}, identity)
 
+    def compares(self, config: Config, other: Config) -> bool:
+        """Whether two configs are scored alike, on the same data."""
+        if any(config[key] != other[key] for key in ("task", "monitor")):
+            return False
+        try:
+            return self._open_data(config)[0] == self._open_data(other)[0]
+        except UserError:
+            return False
+
     def refusal(self, changes: Sequence[str]) -> FolderError:
         """The error for a command that does not continue the folder's sweep."""
         return other_work_error(self.folder.path, "sweep", changes)
@@ -149,38 +160,70 @@ class Driver:
         with locked(self.folder.path):
             if self._read() != self._found:
                 raise FolderError(f"Another process has just worked in {self.folder.path}. Run the command again.")
+            progress = None
             try:
                 self._reopen_runs(sweep)
                 self.snapshot.remember(self.folder.path)
                 for params, _ in self._expected:
                     self._store_configs(params)
                 self.folder.write(sweep)
-                yield Progress(self.folder, sweep, total, self.launcher.share_machine(self.folder.path))
+                progress = Progress(self.folder, sweep, total, self.launcher.share_machine(self.folder.path))
+                yield progress
             except (OSError, JobLost) as error:
                 resume = shlex.join(["roadsweep", "resume", str(self.folder.path)])
                 message = f"The sweep was interrupted: {error}\nFinished trials are kept. To carry on: {resume}"
                 raise UserError(message) from error
             except Interrupted as interruption:
                 raise Interrupted(interruption.number, self.folder.path) from None
+            finally:
+                if progress:
+                    with suppress(OSError):  # no trial is left to read "running" after it has stopped
+                        progress.forget()
+                        progress.publish()
 
     def train(
-        self, sweep: Sweep, progress: Progress, extra: Callable[[Trial], Sequence[str]], batch_size: int | None = None
+        self,
+        sweep: Sweep,
+        progress: Progress,
+        extra: Callable[[Trial], Sequence[str]],
+        batch_size: int | None = None,
+        plan: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Store the sweep's trials, and finish them all. `extra` gives the overrides that the sweeper adds."""
-        if self.launcher.sequential:
+        """Store the sweep's trials, and finish them all. `extra` gives the overrides that the sweeper adds.
+
+        `plan` may add work to the sweep, and says whether it did. It is called whenever none is left, or all the
+        time if the sweep is asynchronous.
+        """
+        launcher = self.launcher
+        eager = sweep.asynchronous and launcher.side_by_side
+        if launcher.sequential:
             batch_size = 1  # each trial's line then comes before the next one's progress bar
         self.folder.write(sweep)
-        write_trials(self.folder, sweep, progress.results())
-        while due := {run: trial for trial in sweep.trials for run in progress.due(trial)}:
+        progress.publish()
+        while True:
+            planned = (eager or not any(map(progress.due, sweep.trials))) and plan()
+            if planned:
+                self.folder.write(sweep)
+            due = {run: trial for trial in sweep.trials for run in progress.due(trial)}
+            if not (due or planned or launcher.launched):
+                return
             # A Slurm job outlives the driver that sent it.
-            idle = list(islice((run for run in due if not is_live(self.folder.path / run)), batch_size))
+            waiting = (run for run in due if run not in launcher.launched and not is_live(self.folder.path / run))
+            idle = list(islice(waiting, batch_size))
             for run in idle:
                 self._store_configs(due[run].params)
-            with progress.watching():
-                if idle:
-                    self.launcher.launch([[*self._job(sweep, due[run], run), *extra(due[run])] for run in idle])
-                else:
-                    time.sleep(1)
+            jobs = [self._job(sweep, due[run], run, extra(due[run])) for run in idle]
+            if eager:
+                if jobs:
+                    launcher.start(idle, jobs)
+                launcher.wait(_POLL_SECONDS)
+                progress.refresh()
+            elif due:
+                with progress.watching():
+                    if jobs:
+                        launcher.launch(jobs)
+                    else:
+                        time.sleep(1)
 
     def _reopen_runs(self, sweep: Sweep) -> None:
         """Give failed and damaged runs another try, and note an edit of the code that the user has accepted."""
@@ -215,13 +258,18 @@ class Driver:
             self._opened[key] = data.identity(), data.preprocessing()
         return self._opened[key]
 
-    def _job(self, sweep: Sweep, trial: Trial, run: str) -> list[str]:
-        return [
+    def _job(self, sweep: Sweep, trial: Trial, run: str, extra: Sequence[str]) -> list[str]:
+        job = [
             *self.request.overrides(trial.params),
-            f"seed={sweep.seeds[trial.runs.index(run)]}",
+            f"seed={(trial.seeds or sweep.seeds)[trial.runs.index(run)]}",
             f"hydra.sweep.dir={as_override(escaped(str(self.folder.path)))}",
             f"hydra.sweep.subdir={as_override(run)}",
+            *extra,
         ]
+        if trial.role == "confirmation":  # it is tested only once it has been chosen, and reopened for that
+            folder = RunFolder(self.folder.path / run)
+            job.append(f"test={folder.exists() and folder.read().config['test']}")
+        return job
 
     def _read(self) -> Sweep | None:
         return self.folder.read() if self.folder.exists() else None

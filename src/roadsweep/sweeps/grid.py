@@ -16,7 +16,8 @@ from roadsweep.errors import ConfigError
 from roadsweep.runs.run import RunResult
 from roadsweep.runs.settings import Config, differences
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
-from roadsweep.sweeps.driver import Driver, driving
+from roadsweep.sweeps.confirmation import confirm, settle_confirmation
+from roadsweep.sweeps.driver import Driver, driving, sweeper_settings
 from roadsweep.sweeps.request import MAX_VALUES, values_of
 from roadsweep.sweeps.summary import close
 
@@ -33,11 +34,12 @@ class _Cell:
 def run_grid(context: HydraContext, master: DictConfig, arguments: Sequence[str]) -> SweepFolder:
     """What `hydra/sweeper=basic` does."""
     with driving(context, master, arguments) as driver:
-        _run(driver, master.hydra.sweeper.get("max_batch_size"))
+        _run(driver, sweeper_settings(master))
         return driver.folder
 
 
-def _run(driver: Driver, max_batch_size: int | None) -> None:
+def _run(driver: Driver, settings: dict[str, Any]) -> None:
+    max_batch_size = settings.get("max_batch_size")
     if max_batch_size is not None and max_batch_size < 1:
         raise ConfigError(f"hydra.sweeper.max_batch_size is at least 1, or null, not {max_batch_size}.")
     cells = _cells(driver)
@@ -62,8 +64,10 @@ def _run(driver: Driver, max_batch_size: int | None) -> None:
         space=driver.request.expressions,
         trials=_trials(cells, seeds, driver.default_config()),
     )
+    settle_confirmation(sweep, driver.stored, settings.get("confirm", "auto"), settings.get("leaders", "auto"), 0)
     with driver.working_on(sweep, total=len(cells)) as progress:
         driver.train(sweep, progress, extra=lambda _: (), batch_size=max_batch_size)
+        confirm(driver, sweep, progress)
         close(driver, sweep, progress.results())
 
 
@@ -87,7 +91,7 @@ def _match_stored(driver: Driver, stored: Sweep, cells: list[_Cell], seeds: list
     if not set(stored.seeds) <= set(seeds):
         raise driver.refusal([f"seed: {stored.seeds} → {seeds}"])
     for trial in stored.trials:
-        if result := driver.first_result(trial):
+        if trial.role == "trial" and (result := driver.first_result(trial)):
             likely_first = sorted(cells, key=lambda cell: cell.params != trial.params)
             _cell_of(driver, result, likely_first).stored = trial
 

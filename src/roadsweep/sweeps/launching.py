@@ -3,10 +3,11 @@
 import logging
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,13 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from roadsweep.errors import Interrupted, require_extra
+from roadsweep.errors import Interrupted, UserError, require_extra
 from roadsweep.sweeps.jobs import STOP_SIGNALS, Check, exit_with_parent, run_check, run_job, stop_worker, warm_worker
 from roadsweep.training import console
 
 _CHATTY_LOGGERS = ("hydra._internal.core_plugins.basic_launcher", "hydra_plugins")
 _CORES_PER_RUN = 4  # these networks gain little from more threads, and each worker holds about 1 GB
+_LAST_WORDS_SECONDS = 2
 
 _seats: list[FileLock] = []  # held until this process ends
 
@@ -53,12 +55,18 @@ class Launcher:
         self._pooled = "joblib" in settings._target_
         self._wanted = settings.n_jobs if self._pooled and settings.n_jobs != -1 else n_jobs
         self.sequential = not (self._pooled or self._queued)
+        self.side_by_side = self._queued  # for joblib, known once the machine is shared out
+        self.launched: set[str] = set()  # the runs that `start` has been given, until their batch ends
+        self._ended: queue.Queue[tuple[Sequence[str], BaseException | None]] = queue.Queue()
+        self._quiet = ExitStack()
 
     def __enter__(self) -> "Launcher":
+        self._quiet.enter_context(console.log_levels(dict.fromkeys(_CHATTY_LOGGERS, logging.WARNING)))
         warm_worker()  # its imports overlap the driver's checks
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._quiet.close()
         stop_worker()
         if _pool():  # joblib would keep it, with the code that it has imported, for the next sweep
             from joblib.externals.loky import get_reusable_executor
@@ -77,7 +85,7 @@ class Launcher:
         if self._pooled:  # several bars would overwrite each other; a later override can still turn them on
             jobs = [["trainer.enable_progress_bar=false", *job] for job in jobs]
         try:
-            with _exit_as_interruption(), console.log_levels(dict.fromkeys(_CHATTY_LOGGERS, logging.WARNING)):
+            with _exit_as_interruption():
                 for returned in self._launcher.launch(jobs, initial_job_idx=0):
                     if isinstance(returned._return_value, Exception):  # the public property prints to stderr
                         raise returned._return_value
@@ -87,6 +95,33 @@ class Launcher:
             if not self._queued:
                 raise
             raise JobLost(f"Slurm refused a job, or ended it before its run had finished.\n{error}") from error
+
+    def start(self, runs: Sequence[str], jobs: Sequence[Sequence[str]]) -> None:
+        """Launch these runs without waiting for them. Hydra's launchers always wait, so a thread does that."""
+
+        def launch() -> None:
+            try:
+                self.launch(jobs)
+            except BaseException as error:
+                self._ended.put((runs, error))
+            else:
+                self._ended.put((runs, None))
+
+        self.launched.update(runs)
+        threading.Thread(target=launch, daemon=True).start()
+
+    def wait(self, seconds: float) -> None:
+        """Until a batch from `start` ends, or for this long at most. What stopped a batch is raised here."""
+        errors = []
+        with suppress(queue.Empty):
+            while True:
+                runs, error = self._ended.get(timeout=_LAST_WORDS_SECONDS if errors else seconds)
+                self.launched.difference_update(runs)
+                errors += [error] if error else []
+                if not (errors and self.launched):
+                    break
+        if errors:  # joblib ends the other batches with errors of its own, which may arrive first
+            raise max(errors, key=lambda error: isinstance(error, UserError | Interrupted | OSError | JobLost))
 
     def share_machine(self, sweep: Path) -> int:
         """Divide cores and GPUs among joblib's processes. Returns how many runs train here side by side."""
@@ -101,6 +136,7 @@ class Launcher:
         width = int(joblib.effective_n_jobs(self._wanted or gpu_count or max(cores // _CORES_PER_RUN, min(cores, 2))))
         arguments = (os.getpid(), sweep / ".seats", width, gpus)
         self._launcher.joblib.update(n_jobs=width, initializer=_prepare_pool_process, initargs=arguments)
+        self.side_by_side = width > 1
         return width
 
 

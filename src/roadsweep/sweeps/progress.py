@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -17,6 +17,8 @@ from roadsweep.training.console import duration
 
 log = logging.getLogger(__name__)
 
+_Identity = tuple[str, str | None, int, str]
+
 _WATCH_SECONDS = 0.5
 _LONG_RUN_SECONDS = 30  # a first run that has trained this long is not waited for to estimate the time
 
@@ -27,7 +29,9 @@ class Progress:
     def __init__(self, folder: SweepFolder, sweep: Sweep, total: int, width: int) -> None:
         """`total` is the number of trials that the sweep is to have, and `width` of runs side by side."""
         self._folder, self._sweep, self._total, self.width = folder, sweep, total, width
-        self._results: dict[tuple[str, str | None, int], TrialResult] = {}
+        self._results: dict[_Identity, TrialResult] = {}
+        self._shown: dict[_Identity, tuple[str, int]] = {}  # each trial's state when the files were last written
+        self.on_change: Callable[[], None] | None = None
         self._kept = self._count_settled()
         self._start, self._estimated = time.monotonic(), False
         kept = f", of which {self._kept} had finished" if self._kept else ""
@@ -43,6 +47,16 @@ class Progress:
         """Of every trial, as of the last refresh."""
         return [self.result_of(trial) for trial in self._sweep.trials]
 
+    def forget(self) -> None:
+        """Read every trial again when it is next asked for, since some that had ended are to go on."""
+        self._results.clear()
+
+    def publish(self) -> None:
+        """Bring the files that show the trials up to date."""
+        write_trials(self._folder, self._sweep, self.results())
+        if self.on_change:
+            self.on_change()
+
     def due(self, trial: Trial) -> list[str]:
         """The trial's runs that should train next."""
         statuses = {run.path: result.status for run, result in self.result_of(trial).runs}
@@ -55,16 +69,17 @@ class Progress:
         """Read the unfinished trials again, and announce those that have ended."""
         changed = False
         for trial in filter(self.due, self._sweep.trials):
-            before = self.result_of(trial)
             after = self._results[_identity(trial)] = trial_result(self._folder, trial)
-            changed |= (before.status, len(before.runs)) != (after.status, len(after.runs))
+            state = after.live_status, len(after.runs)
+            changed |= self._shown.get(_identity(trial)) != state
+            self._shown[_identity(trial)] = state
             if not self.due(trial):
                 changed = self._estimated = True
                 log.info(self._line(after))
             elif not self._estimated:
                 self._estimate_early(after)
         if changed:
-            write_trials(self._folder, self._sweep, self.results())
+            self.publish()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -87,7 +102,8 @@ class Progress:
 
     def _estimate_early(self, result: TrialResult) -> None:
         curves = self._folder.runs_of(result.trial)[0].curves_file
-        if time.monotonic() - self._start < _LONG_RUN_SECONDS or not curves.exists():
+        long_enough = time.monotonic() - self._start >= _LONG_RUN_SECONDS
+        if result.trial.role != "trial" or not long_enough or not curves.exists():
             return
         latest = read_table(curves).iloc[-1]
         rounds = math.ceil((self._total - self._kept) * len(self._sweep.seeds) / self.width)
@@ -100,15 +116,19 @@ class Progress:
 
     def _line(self, result: TrialResult) -> str:
         trial, objective = result.trial, self._sweep.objectives[0]
-        if trial.role == "retrained":
+        if trial.role == "retrained" or (trial.role == "confirmation" and on_test(objective) in result.metrics):
             objective = on_test(objective)
         outcome = result.status + (f" ({result.cause.splitlines()[0]})" if result.cause else "")
         if objective in result.metrics:
             outcome += f", {objective} {result.metrics[objective]:.4g}"
+        if trial.role == "confirmation":
+            return f"[confirmation] {trial.label} {outcome}"
         if trial.role != "trial":
             return f"[{trial.role}] {outcome}"
 
         done = self._count_settled()
+        if result.status == "pruned" and self._sweep.is_starting(trial):
+            outcome = outcome.replace(f"pruned ({result.cause})", f"paused after epoch {result.result.epochs}")
         parts = [f"[{done}/{self._total}] {trial.label} {outcome}"]
         if best := winner_of(self._sweep, self.results()):
             parts.append(f"best {best.metrics[objective]:.4g} ({best.trial.label})")
@@ -118,8 +138,8 @@ class Progress:
         return " | ".join(filter(None, [*parts, shown(trial.params)]))
 
 
-def _identity(trial: Trial) -> tuple[str, str | None, int]:
-    return trial.role, trial.study, trial.number
+def _identity(trial: Trial) -> _Identity:
+    return trial.role, trial.study, trial.number, trial.runs[0]
 
 
 def write_trials(folder: SweepFolder, sweep: Sweep, results: list[TrialResult]) -> None:
@@ -129,8 +149,9 @@ def write_trials(folder: SweepFolder, sweep: Sweep, results: list[TrialResult]) 
     started = [each for each in results if each.trial.role == "trial" and each.runs]
     keys = dict.fromkeys([*sweep.space, *(key for each in started for key in each.trial.params)])
     metrics = dict.fromkeys([*sweep.objectives, *(name for each in started for name in each.metrics)])
+    spreads = [f"{name}_sd" for name in sweep.objectives if len(sweep.seeds) > 1]
     study = ["study"] if sweep.studies else []
-    columns = [*study, "trial", "status", *keys, *metrics, "epochs", "seconds", "runs", "cause"]
+    columns = [*study, "trial", "status", *keys, *metrics, *spreads, "epochs", "seconds", "runs", "cause"]
     # As objects, a column of whole numbers stays one where a trial has no value.
     write_table(folder.trials_file, pd.DataFrame(map(_row, started), columns=columns, dtype=object))
 
@@ -140,9 +161,10 @@ def _row(result: TrialResult) -> dict[str, Any]:
     return {
         "study": trial.study,
         "trial": trial.number,
-        "status": result.status,
+        "status": result.live_status,
         **trial.params,
         **result.metrics,
+        **{f"{name}_sd": result.spread(name) for name in result.metrics},
         "epochs": sum(run.epochs for run in runs),
         "seconds": round(sum(run.seconds for run in runs), 1),
         "runs": " ".join(trial.runs),

@@ -1,9 +1,11 @@
-"""A GP search: rounds of suggestions from each study, then the default config and the retrained winner."""
+"""A search: suggestions from each study, then the confirmation of the leaders, and the retrained winner."""
 
 import logging
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from hydra.types import HydraContext
@@ -11,21 +13,25 @@ from omegaconf import DictConfig, OmegaConf
 
 from roadsweep.errors import ConfigError
 from roadsweep.runs.ranking import trial_result, winner_of
+from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.settings import differences, flattened
 from roadsweep.runs.sweep import Study, Sweep, SweepFolder, Trial
+from roadsweep.sweeps.confirmation import SEEDS, confirm, settle_confirmation
 from roadsweep.sweeps.driver import Driver, driving, sweeper_settings
 from roadsweep.sweeps.gp.journal import Journal
 from roadsweep.sweeps.gp.space import Point
-from roadsweep.sweeps.gp.study import Observation, suggest
+from roadsweep.sweeps.gp.study import Observation, at_equal_length, next_to_continue, suggest
 from roadsweep.sweeps.progress import Progress
 from roadsweep.sweeps.request import as_override
-from roadsweep.sweeps.search_settings import SearchSettings, space_changes, space_of
+from roadsweep.sweeps.search_settings import SearchSettings, or_auto, pruning_of, space_changes, space_of
+from roadsweep.sweeps.starting_points import earlier_trials, enqueued_points
 from roadsweep.sweeps.summary import close
 from roadsweep.training.console import log_levels
 
 log = logging.getLogger(__name__)
 
 _FIXED_AT_THE_START = ("seeds", "objectives", "limits", "conditions", "pruner", "pruner_warmup")
+_REPORT_SECONDS = 10
 
 
 def run_search(context: HydraContext, master: DictConfig, arguments: Sequence[str]) -> SweepFolder:
@@ -48,7 +54,9 @@ class Search:
             raise ConfigError(f"A search takes no {min(clash)}. To test its winner, use hydra.sweeper.retrain=true.")
         fixed: Any = OmegaConf.to_container(driver.master)
         groups = dict(driver.master.hydra.runtime.choices)
-        self._space = space_of(request.swept, settings.conditions, groups | dict(flattened(fixed)))
+        defaults = groups | dict(flattened(fixed))
+        self._space = space_of(request.swept, settings.conditions, defaults)
+        self._enqueued = enqueued_points(self._space, settings.enqueue, defaults)
 
         self._timed = "model/latency_ms" in [*settings.objectives, *settings.limits]
         points = self._space.extremes()
@@ -62,7 +70,9 @@ class Search:
             raise ConfigError(f"These trials are scored by {monitor} and {others[0]}. Run a search for each.")
         objectives = settings.objectives or [monitor]
         maximized = driver.maximized([*objectives, *settings.limits], configs[0])
-        if settings.pruner and objectives[0] != monitor:
+        stored = driver.stored if driver.stored and driver.stored.kind == "gp" else None
+        pruner, warmup, n_initial = pruning_of(settings, stored, configs)
+        if pruner and objectives[0] != monitor:
             remedy = "hydra.sweeper.pruner=none"
             if not objectives[0].startswith("model/"):
                 remedy = f"monitor={objectives[0]} or {remedy}"
@@ -77,39 +87,66 @@ class Search:
             limits=settings.limits,
             maximized=maximized,
             space={key: text for key, text in request.expressions.items() if key in self._space.dimensions},
-            studies=settings.studies(default_seed=seeds[0]),
+            studies=settings.studies(seeds[0], n_initial),
             conditions=settings.conditions,
-            pruner=settings.pruner,
-            pruner_warmup=settings.pruner_warmup,
+            pruner=pruner,
+            pruner_warmup=warmup,
+            asynchronous=or_auto(settings.asynchronous, stored.asynchronous if stored else True),
         )
+        settle_confirmation(self._sweep, stored, settings.confirm, settings.leaders, SEEDS)
         if driver.stored:
             if changes := self._changes(driver.stored):
                 raise driver.refusal(changes)
-            self._sweep.trials = [trial for trial in driver.stored.trials if trial.role == "trial"]
-            for study in self._sweep.studies:
-                self._withdraw_misled_trials(study)
+            self._keep(driver.stored)
+        if settings.warm_start and not self._sweep.warm_start:
+            self._warm_start(settings.warm_start)
 
     def run(self) -> None:
         """Take the folder, and search to the end."""
-        sweep = self._sweep
+        driver, sweep = self._driver, self._sweep
         total = sum(max(self._settings.n_trials, len(self._trials_of(study))) for study in sweep.studies)
-        with self._driver.working_on(sweep, total) as progress:
+        with driver.working_on(sweep, total) as progress:
+            self._began = time.monotonic() - sweep.seconds
+            self._ended: set[str] = set()  # the studies that get no more trials
             names = [study.name for study in sweep.studies]
-            journal = Journal(self._driver.folder.journal_file, self._space, names, sweep.objectives, sweep.maximized)
-            unfinished = sweep.studies
-            while unfinished:
-                self._train(progress)
-                for study in unfinished:
-                    journal.update(study.name, self._history(study, progress))
-                unfinished = [study for study in unfinished if self._extend(study, progress)]
+            journal = Journal(driver.folder.journal_file, self._space, names, sweep.objectives, sweep.maximized)
+            progress.on_change = lambda: self._update(journal, progress)
+            self._reopen_continued(progress)
+            driver.train(sweep, progress, self._extra, plan=lambda: self._plan(progress))
 
             self._add_default(progress)
+            confirm(driver, sweep, progress, self._extra(), self._settings.train_default)
             if self._settings.retrain and (best := winner_of(sweep, progress.results())):
                 winner = best.trial
-                runs = [f"retrained-{run}" for run in winner.runs]
+                runs = self._runs(f"retrained-{winner.stem.removeprefix('confirm-')}")
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
-            self._train(progress)
-            close(self._driver, sweep, progress.results())
+            driver.train(sweep, progress, self._extra)
+            close(driver, sweep, progress.results())
+
+    def _keep(self, stored: Sweep) -> None:
+        """Take over the stored trials. What follows them is chosen again, and finds its runs if it is the same."""
+        sweep, folder = self._sweep, self._driver.folder
+        sweep.trials = [trial for trial in stored.trials if trial.role == "trial"]
+        sweep.seconds, sweep.warm_start = stored.seconds, stored.warm_start
+        sweep.warm_points, sweep.warm_trials = stored.warm_points, stored.warm_trials
+        # A run that failed was perhaps chosen only because a better one had failed just before.
+        failed = {trial.runs[0] for trial in sweep.trials if trial_result(folder, trial).status == "failed"}
+        sweep.continued = [run for run in stored.continued if run not in failed]
+        for study in sweep.studies:
+            self._withdraw_misled_trials(study)
+
+    def _warm_start(self, source: str) -> None:
+        def is_same_work(point: Point, result: RunResult) -> bool:
+            config = self._driver.config_of(point) | {key: result.config[key] for key in ("test", "measure_latency")}
+            return not self._driver.changes(result, config)
+
+        sweep = self._sweep
+        sweep.warm_start = str(source)
+        sweep.warm_points, sweep.warm_trials = earlier_trials(Path(str(source)).expanduser(), self._space, is_same_work)
+        log.info(
+            f"From {source}, the best {len(sweep.warm_points)} points train first, "
+            f"and the sampler learns from {len(sweep.warm_trials)} more with these settings and this data."
+        )
 
     def _monitor_a_logged_objective(self, point: Point) -> None:
         """A logged metric that chooses the winner also chooses checkpoints and prunes, unless a `monitor` is given."""
@@ -134,41 +171,120 @@ class Search:
                 return
             self._sweep.trials.remove(trials.pop())
 
-    def _train(self, progress: Progress) -> None:
-        self._driver.train(self._sweep, progress, self._extra)
-
     def _extra(self, trial: Trial | None = None) -> list[str]:
         ending = ["retrain=true", "test=true"] if trial and trial.role == "retrained" else ["test=false"]
         return [*ending, "measure_latency=true"] if self._timed else ending
 
     def _trials_of(self, study: Study) -> list[Trial]:
-        return [trial for trial in self._sweep.trials if trial.study == study.name]
+        return [trial for trial in self._sweep.trials if trial.study == study.name and trial.role == "trial"]
 
     def _history(self, study: Study, progress: Progress) -> list[Observation]:
         results = map(progress.result_of, self._trials_of(study))
-        return [Observation(each.trial.params, each.status, each.metrics) for each in results]
+        return [Observation(each.trial.params, each.status, each.metrics, each.curve) for each in results]
+
+    def _update(self, journal: Journal, progress: Progress) -> None:
+        """A paused trial stays open in the journal while it may yet go on, since Optuna cannot reopen one."""
+        for study in self._sweep.studies:
+            history = self._history(study, progress)
+            starts = history[: study.n_initial]
+            unsettled = len(starts) < study.n_initial and study.name not in self._ended
+            unsettled |= any(each.status == "interrupted" for each in starts) or self._to_continue(starts) is not None
+            if unsettled:
+                history[: len(starts)] = [
+                    Observation(each.point) if each.status == "pruned" else each for each in starts
+                ]
+            journal.update(study.name, history)
+
+    def _plan(self, progress: Progress) -> bool:
+        """Give each study what work it has room for, and say whether any got some."""
+        changed = False
+        for study in self._sweep.studies:
+            if len(self._trials_of(study)) >= study.n_initial:
+                changed |= self._continue_best_start(study, progress)
+            changed |= self._extend(study, progress)
+            if study.name in self._ended:
+                changed |= self._continue_best_start(study, progress)
+        return changed
+
+    def _to_continue(self, starts: Sequence[Observation]) -> int | None:
+        sweep = self._sweep
+        return next_to_continue(starts, sweep.pruner_warmup, sweep.objectives[0] in sweep.maximized)
+
+    def _continue_best_start(self, study: Study, progress: Progress) -> bool:
+        number = self._to_continue(self._history(study, progress)[: study.n_initial])
+        if number is None:
+            return False
+        self._sweep.continued.append(self._trials_of(study)[number].runs[0])
+        self._driver.folder.write(self._sweep)  # first, so that a kill cannot leave the run reopened but not chosen
+        self._reopen_continued(progress)
+        return True
+
+    def _reopen_continued(self, progress: Progress) -> None:
+        for run in (RunFolder(self._driver.folder.path / name) for name in self._sweep.continued):
+            if run.exists() and (result := run.read()).status == "pruned":
+                run.write(replace(result, status="interrupted", cause=None))
+        progress.forget()
 
     def _extend(self, study: Study, progress: Progress) -> bool:
-        """Add the study's next batch, if it has one. The starting points are a batch of their own."""
-        sweep, history = self._sweep, self._history(study, progress)
+        """Add trials until `n_jobs` are unfinished. The starting points are a batch of their own."""
+        sweep, settings, trials = self._sweep, self._settings, self._trials_of(study)
         # Enough for this study's share of the machine.
-        n_jobs = self._settings.n_jobs or math.ceil(progress.width / len(sweep.studies))
-        start = len(history)
-        end = min(study.n_initial if start < study.n_initial else start + n_jobs, self._settings.n_trials)
-        for number in range(start, end):
-            point = suggest(self._space, study, history, sweep.objectives, sweep.limits, sweep.maximized)
+        n_jobs = settings.n_jobs or math.ceil(progress.width / len(sweep.studies))
+        start = len(trials)
+        end = start + n_jobs - sum(bool(progress.due(trial)) for trial in trials)
+        if start < study.n_initial:
+            end = min(end, study.n_initial) if settings.timeout else study.n_initial
+        if start >= settings.n_trials:
+            self._ended.add(study.name)
+        if study.name in self._ended or end <= start:
+            return False
+        if self._is_out_of_time(progress):
+            log.info(f"{study.name} ends at {start} trials, to finish within the timeout.")
+            self._ended.add(study.name)
+            return False
+
+        history, earlier = self._history(study, progress), [Observation(**each) for each in sweep.warm_trials]
+        if sweep.pruner == "leader":
+            view = sweep.objectives[0], sweep.pruner_warmup, sweep.objectives[0] in sweep.maximized
+            history, earlier = at_equal_length(history, *view), at_equal_length(earlier, *view)
+        goal, first = (sweep.objectives, sweep.limits, sweep.maximized), [*self._enqueued, *sweep.warm_points]
+        for number in range(start, min(end, settings.n_trials)):
+            point = suggest(self._space, study, history, *goal, enqueued=first, earlier=earlier)
             if point is None:
                 log.info(f"{study.name} ends at {number} trials: its space has no other point.")
+                self._ended.add(study.name)
                 break
             history.append(Observation(point))
             sweep.trials.append(self._new_trial(study, number, point))
         return len(history) > start
 
+    def _is_out_of_time(self, progress: Progress) -> bool:
+        """Whether one more trial, if it ran to its end, would leave too little of the timeout for what must follow."""
+        sweep, timeout = self._sweep, self._settings.timeout
+        if timeout is None:
+            return False
+        sweep.seconds = time.monotonic() - self._began
+        runs = {run: result for each in progress.results() for run, result in each.runs if result.finished}
+        if not runs:
+            return False
+        complete = [result.seconds for result in runs.values() if result.status == "complete"]
+        # Before any is complete, the others have trained for about a tenth of their time.
+        training = max(complete or [10 * result.seconds for result in runs.values()])
+        trained = sum(result.seconds for result in runs.values())
+        overhead = max(sweep.seconds * progress.width - trained, 0) / len(runs)  # building, scoring and logging
+        batches = [len(sweep.seeds), sweep.confirm * (sweep.leaders + 1), len(sweep.seeds) * self._settings.retrain]
+        trainings = sum(math.ceil(count / progress.width) for count in batches)
+        testing = overhead * math.ceil(2 * sweep.confirm / progress.width)
+        return sweep.seconds + trainings * (training + overhead) + testing + _REPORT_SECONDS > timeout
+
     def _new_trial(self, study: Study, number: int, point: Point) -> Trial:
         sweep = self._sweep
-        stem = f"start-s{study.seed}" if number < study.n_initial else study.name
         params = {key: point[key] for key in sweep.space if key in point}
-        trial = Trial(number, params, self._runs(f"{stem}-{number:03d}"), study.name)
+        shared = self._runs(f"start-s{study.seed}-{number:03d}")  # unless other points were enqueued by then
+        sharing = number < study.n_initial and all(
+            each.params == params for each in sweep.trials if each.runs == shared
+        )
+        trial = Trial(number, params, shared if sharing else self._runs(f"{study.name}-{number:03d}"), study.name)
         if not sweep.may_prune(trial):  # a run that nothing can prune is the same for any study
             twins = (other for other in sweep.trials if other.params == params and not sweep.may_prune(other))
             trial.runs = next(twins, trial).runs
@@ -186,7 +302,8 @@ class Search:
             result = each.result
             same = not differences(result.config, default | {"seed": result.seed})
             each.trial.is_default = same and each.status != "pruned"
-        if self._settings.train_default and not any(trial.is_default for trial in self._sweep.trials):
+        missing = not any(trial.is_default for trial in self._sweep.trials)
+        if missing and self._settings.train_default and not self._sweep.confirm:  # a confirmation trains it anyway
             self._sweep.trials.append(Trial(0, {}, self._runs("default"), role="default", is_default=True))
 
     def _changes(self, stored: Sweep) -> Sequence[str]:
@@ -195,11 +312,13 @@ class Search:
         if stored.kind != "gp":
             return ["hydra/sweeper: basic → gp"]
         settings = [(key, getattr(stored, key), getattr(new, key)) for key in _FIXED_AT_THE_START]
-        settings.append(("n_initial", stored.studies[0].n_initial, self._settings.n_initial))
+        settings.append(("n_initial", stored.studies[0].n_initial, new.studies[0].n_initial))
+        if stored.warm_start and self._settings.warm_start:
+            settings.append(("warm_start", stored.warm_start, str(self._settings.warm_start)))
         changes = [f"{key}: {before} → {after}" for key, before, after in settings if before != after]
         before, after = ([study.name for study in sweep.studies] for sweep in (stored, new))
         if not set(before) <= set(after):
-            changes.append(f"studies (acquisition and study_seeds): {before} → {after}")
+            changes.append(f"studies (sampler, acquisition and study_seeds): {before} → {after}")
 
         changes += space_changes(stored.space, new.space)
         if changes:

@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from roadsweep.errors import UserError
 from roadsweep.migration import migrated_config
 from roadsweep.runs.files import write_text
-from roadsweep.runs.ranking import TrialResult, ranked, winner_of
+from roadsweep.runs.ranking import TrialResult, confirmed, ranked, winner_of
 from roadsweep.runs.settings import escaped, flattened, path_settings
 from roadsweep.runs.sweep import Sweep, Trial
 from roadsweep.runs.targets import build_task
@@ -45,7 +45,8 @@ def close(driver: Driver, sweep: Sweep, results: list[TrialResult]) -> None:
     if winner := winner_of(sweep, results):
         trial = winner.trial
         _write_best(driver, sweep, trial)
-        outcome = f"Winner: {trial.label} {shown(trial.params)}\nTo train it: {_training_command(folder.best_file)}"
+        named = f"{trial.label} {shown(trial.params)}".rstrip()
+        outcome = f"Winner: {named}\nTo train it: {_training_command(folder.best_file)}"
     else:
         folder.best_file.unlink(missing_ok=True)  # of the sweep before it grew
         outcome = _why_no_winner(sweep, results)
@@ -71,7 +72,7 @@ def _why_no_winner(sweep: Sweep, results: list[TrialResult]) -> str:
 
 def _write_best(driver: Driver, sweep: Sweep, winner: Trial) -> None:
     """The winner as a whole config that needs no other file, and sweeps nothing unless it is asked to."""
-    seed = [f"seed={sweep.seeds[0]}"]
+    seed = [f"seed={(winner.seeds or sweep.seeds)[0]}"]
     config = driver.config_of(winner.params, seed)
     unresolved = _unresolved(driver.compose(winner.params, seed))
     del unresolved["hydra"]
@@ -109,7 +110,8 @@ def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[st
     for each in trials:
         by_run.setdefault(each.trial.runs[0], each)  # studies share their starting runs
     listed = list(by_run.values())[: _LEADERBOARD_LENGTHS[sweep.kind]]
-    listed += [each for each in complete if each.trial.role != "trial"]
+    listed += [each for each in complete if each.trial.role in ("default", "retrained")]
+    repeats = confirmed(sweep, results)
 
     tested = on_test(objective)
     scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
@@ -118,9 +120,12 @@ def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[st
     title = f"Leaderboard by {objective}" if winner else "Scores, in no order"
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
     lines = [title + seeds, _table(rows)]
+    if repeats:
+        rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in repeats]
+        lines += ["", f"Confirmation, mean of {len(repeats[0].runs)} fresh seeds", _table(rows)]
     if winner and (reference := winner.result.data.get("validation_reference")):
         lines.append(f"The winner is chosen on validation, against {reference}.")
-    scored = [each for each in listed if on_test(task.monitor) in each.metrics]
+    scored = [each for each in repeats or listed if on_test(task.monitor) in each.metrics]
     if winner and task.variants and scored:
         lines += ["", "Test scores", _table(_variant_rows(sweep, scored, task))]
     return lines
@@ -128,7 +133,7 @@ def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[st
 
 def _names(sweep: Sweep, result: TrialResult) -> dict[str, Any]:
     trial = result.trial
-    label = trial.label if trial.role == "trial" else trial.role
+    label = trial.label if trial.role in ("trial", "confirmation") else trial.role
     ends = [key.removesuffix("._target_").rpartition(".")[2] for key in sweep.space]  # whole keys would be too wide
     titles = ends if len(set(ends)) == len(ends) else sweep.space
     values = (str(trial.params[key]) if key in trial.params else None for key in sweep.space)

@@ -6,7 +6,6 @@ What a job needs to know of its sweep comes from the sweep's folder, so any mach
 import contextlib
 import gc
 import json
-import logging
 import os
 import signal
 import sys
@@ -17,12 +16,12 @@ from multiprocessing.connection import Connection
 from roadsweep.data.samples import Data
 from roadsweep.errors import ConfigError, UserError
 from roadsweep.runs.code import code_hashes, edited_code_error, edited_modules
-from roadsweep.runs.files import read_table
 from roadsweep.runs.ranking import ranked, trial_result
 from roadsweep.runs.run import RunResult
 from roadsweep.runs.settings import Config
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.runs.targets import build
+from roadsweep.sweeps.gp.pruning import pausing_rule, pruning_rule
 from roadsweep.sweeps.jobs import STOP_SIGNALS, Check, Heartbeat, Job, exit_with_parent
 from roadsweep.training import console
 from roadsweep.training.run import Setback, TrialContext, train
@@ -73,7 +72,7 @@ def _train(job: Job, allow_silence: Callable[[float | None], None]) -> RunResult
         raise edited_code_error(job.sweep, edited, "accept_code=true to `roadsweep resume`")
 
     # The first seed decides for the trial: the others start only if it completes.
-    prunable = sweep.may_prune(trial) and job.run == trial.runs[0]
+    prunable = sweep.may_prune(trial) and job.run == trial.runs[0] and job.run not in sweep.continued
     context = TrialContext(
         name=job.run,
         group=sweep.name,
@@ -108,15 +107,24 @@ def _open_data(settings: str) -> Data:
 
 
 def _pruning_rule(folder: SweepFolder, sweep: Sweep, trial: Trial) -> Callable[[int, float], bool]:
-    """The rivals are the study's trials that could win: a small network need not keep up with one past the limits."""
-    from roadsweep.sweeps.gp.study import pruning_rule  # Optuna, which a grid need not import
+    pruner, warmup, maximized = str(sweep.pruner), sweep.pruner_warmup, sweep.objectives[0] in sweep.maximized
+    if sweep.is_starting(trial):
+        return pausing_rule(warmup)
 
-    logging.getLogger("optuna").setLevel(logging.ERROR)
-    assert sweep.pruner
-    results = [trial_result(folder, other) for other in sweep.trials if other.study == trial.study]
-    first_runs = (rival.runs[0] for rival in ranked(sweep, results))
-    curves = [read_table(run.curves_file)[result.monitor].dropna().tolist() for run, result in first_runs]
-    return pruning_rule(sweep.pruner, sweep.pruner_warmup, curves, sweep.objectives[0] in sweep.maximized)
+    def should_prune(index: int, value: float) -> bool:
+        """The rivals are read each time, since in a parallel search they are training too."""
+        if index < warmup:
+            return False
+        study = [other for other in sweep.trials if other.study == trial.study and other.role == "trial"]
+        results = [trial_result(folder, other) for other in study]
+        if pruner == "leader":
+            earlier = [each for each in results if each.trial.number < trial.number]
+            rivals = [each for each in earlier if each.status not in ("failed", "diverged")]
+        else:  # those that could win: a small network need not keep up with one past the limits
+            rivals = ranked(sweep, results)
+        return pruning_rule(pruner, warmup, [rival.curve for rival in rivals], maximized)(index, value)
+
+    return should_prune
 
 
 if __name__ == "__main__":

@@ -184,14 +184,20 @@ class Recorder(Checkpoint):
         return "complete" if finished else None
 
     def on_load_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        trainer.should_stop = checkpoint["callbacks"][self.state_key]["ending"] is not None
+        trainer.should_stop = self._ending_of(checkpoint["callbacks"][self.state_key]) is not None
+
+    def _ending_of(self, state: dict[str, Any]) -> Ending | None:
+        """A pruned run goes on once its search has lifted the rule that stopped it."""
+        ending: Ending | None = state["ending"]
+        return None if ending == "pruned" and not self.goal.should_prune else ending
 
     def state_dict(self) -> dict[str, Any]:
         state = {"rows": self.rows, "logged": self.logged, "ending": self.ending}
         return state | {"sums": self._sums, "batches": self._batches}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.rows, self.logged, self.ending = state_dict["rows"], state_dict.get("logged", []), state_dict["ending"]
+        self.rows, self.logged = state_dict["rows"], state_dict.get("logged", [])
+        self.ending = self._ending_of(state_dict)
         self._sums, self._batches = state_dict["sums"], state_dict["batches"]
         if self.on_restored and self.rows:
             self.on_restored(self.rows)

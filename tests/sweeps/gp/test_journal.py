@@ -29,4 +29,8 @@ def test_optuna_reads_the_values_after_a_crash_left_half_a_line_and_a_lock(tmp_p
         (16, "COMPLETE", 0.5),
         (4, "PRUNED", 0.9),
         (32, "FAIL", None),
+        (8, "RUNNING", None),
+        (64, "COMPLETE", 0.1),
     ]
+    journal.update("lcb-s0", [*HISTORY[:3], Observation({"width": 8}, "complete", {"val/mse": 0.3}), HISTORY[4]])
+    assert [trial.value for trial in study.trials[3:]] == [0.3, 0.1]

@@ -1,4 +1,4 @@
-from roadsweep.sweeps.gp.study import pruning_rule
+from roadsweep.sweeps.gp.pruning import pruning_rule
 
 RIVALS = [[level + 2, level + 1, level] for level in (1, 2, 3, 4, 5)]
 
@@ -28,3 +28,14 @@ def test_nothing_is_pruned_without_a_rival():
 def test_where_more_is_better_the_lower_trial_is_pruned():
     should_prune = pruning_rule("median", 0, [[0.5, 0.8, 0.7], [0.4, 0.6, 0.9]], maximized=True)
     assert [should_prune(2, accuracy) for accuracy in (0.84, 0.86)] == [True, False]
+
+
+def test_the_leader_must_match_every_rival():
+    should_prune = pruning_rule("leader", 0, RIVALS)
+    assert [should_prune(1, value) for value in (1.9, 2.0, 2.1)] == [False, False, True]
+
+
+def test_a_withheld_value_is_the_worst_and_keeps_its_place_in_the_curve():
+    should_prune = pruning_rule("median", 0, [[None, 5, 1], [None, 5, 1]])
+    assert [should_prune(index, float("nan")) for index in (0, 1)] == [False, True]
+    assert [should_prune(index, 4) for index in (0, 1, 2)] == [False, False, True]

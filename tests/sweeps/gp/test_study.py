@@ -7,7 +7,14 @@ from scipy.stats import mannwhitneyu
 
 from roadsweep.runs.sweep import Study
 from roadsweep.sweeps.gp.space import Choice, Condition, Interval, Space
-from roadsweep.sweeps.gp.study import ACQUISITIONS, Observation, clip_outliers, suggest
+from roadsweep.sweeps.gp.study import (
+    ACQUISITIONS,
+    Observation,
+    at_equal_length,
+    clip_outliers,
+    next_to_continue,
+    suggest,
+)
 
 SQUARE = Space({"x": Interval(0.0, 1.0), "y": Interval(0.0, 1.0)})
 
@@ -54,6 +61,29 @@ def test_the_start_is_a_latin_hypercube_whatever_the_acquisition(seed):
     assert starts[0] == starts[1] == starts[2]
     assert sorted(math.floor(math.log10(point["rate"])) for point in starts[0]) == [-6, -5, -4, -3, -2]
     assert sorted(point["width"] for point in starts[0]) == [4, 8, 10, 16, 32]
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_optunas_other_samplers_share_the_start_and_repeat_themselves(sampler):
+    history = search(SQUARE, bowl, 8, acquisition=sampler)
+    assert history == search(SQUARE, bowl, 8, acquisition=sampler)
+    assert history[:5] == search(SQUARE, bowl, 5)
+
+
+def test_an_earlier_sweep_guides_the_first_suggestion():
+    earlier = [Observation({"x": x, "y": y}, "complete", bowl(x, y)) for x in (0, 0.5, 1) for y in (0, 0.5, 1)]
+    point = suggest(SQUARE, Study("study", "ei", 0, n_initial=1), earlier[:1], ["error"], {}, earlier=earlier[1:])
+    assert math.dist((point["x"], point["y"]), (0.3, 0.6)) < 0.2
+
+
+def test_trials_are_told_and_continued_by_their_early_values():
+    curves = {"complete": [5, 4, 1], "pruned": [6, 3], "diverged": [1, 1, None]}
+    starts = [Observation({}, status, {"error": 1}, curve) for status, curve in curves.items()]
+    told = [each.measured("error") for each in at_equal_length(starts, "error", 1, maximized=False)]
+    np.testing.assert_equal(told, [4, 3, math.nan])
+    assert [next_to_continue(starts, warmup, maximized=False) for warmup in (0, 1)] == [None, 1]
+    assert next_to_continue(starts, 0, maximized=True) == 1
+    assert next_to_continue([*starts, Observation({})], 1, maximized=False) is None
 
 
 def test_a_suggestion_depends_only_on_the_trials_before_it():

@@ -33,30 +33,36 @@ class Journal:
         path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
         storage = JournalStorage(JournalFileBackend(str(path.resolve())))  # its lock is a link to this path
         directions = [StudyDirection.MAXIMIZE if name in maximized else StudyDirection.MINIMIZE for name in objectives]
-        self._studies = {
-            name: optuna.create_study(storage=storage, study_name=name, directions=directions) for name in studies
-        }
-        self._lengths = dict.fromkeys(studies, 0)
+        self._studies = {name: storage.create_new_study(directions, name) for name in studies}
+        self._storage = storage
+        self._running: dict[str, list[int | None]] = {name: [] for name in studies}  # each trial's id, until it ends
         self._distributions = {key: _shown_distribution(dimension) for key, dimension in space.dimensions.items()}
         self._objectives = objectives
 
     def update(self, study: str, history: Sequence[Observation]) -> None:
-        """Add the trials that have finished since the last call, in order, so that their numbers agree."""
-        for observation in history[self._lengths[study] :]:
-            if observation.status == "interrupted":
-                return
-            values = [observation.measured(name) for name in self._objectives]
-            measured = all(map(math.isfinite, values))
-            state = TrialState.PRUNED if observation.status == "pruned" else TrialState.COMPLETE
+        """Add the new trials, in order, so that their numbers agree, and close those that have ended."""
+        running = self._running[study]
+        for observation in history[len(running) :]:
             trial = optuna.trial.create_trial(
-                state=state if measured else TrialState.FAIL,
-                values=values if measured else None,
+                state=TrialState.RUNNING,
                 params={key: _shown(value) for key, value in observation.point.items()},
                 distributions={key: self._distributions[key] for key in observation.point},
-                user_attrs={"status": observation.status, **observation.metrics},
             )
-            self._studies[study].add_trial(trial)
-            self._lengths[study] += 1
+            running.append(self._storage.create_new_trial(self._studies[study], trial))
+        for number, observation in enumerate(history):
+            if (trial_id := running[number]) is not None and observation.status != "interrupted":
+                self._close(trial_id, observation)
+                running[number] = None
+
+    def _close(self, trial_id: int, observation: Observation) -> None:
+        for name, value in {"status": observation.status, **observation.metrics}.items():
+            self._storage.set_trial_user_attr(trial_id, name, value)
+        values = [observation.measured(name) for name in self._objectives]
+        if not all(map(math.isfinite, values)):
+            self._storage.set_trial_state_values(trial_id, TrialState.FAIL)
+            return
+        state = TrialState.PRUNED if observation.status == "pruned" else TrialState.COMPLETE
+        self._storage.set_trial_state_values(trial_id, state, values)
 
 
 def _shown_distribution(dimension: Choice | Interval) -> BaseDistribution:

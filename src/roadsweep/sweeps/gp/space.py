@@ -35,6 +35,9 @@ class Choice:
             return cls(sorted(set(values)))
         return cls([value for index, value in enumerate(values) if value not in values[:index]])
 
+    def __contains__(self, value: Any) -> bool:
+        return value in self.values
+
     @property
     def distribution(self) -> BaseDistribution:
         """Optuna's view: an index into the values."""
@@ -65,6 +68,9 @@ class Interval:
     low: float
     high: float
     log: bool = False
+
+    def __contains__(self, value: Any) -> bool:
+        return type(value) in ((int,) if self.whole else (int, float)) and self.low <= value <= self.high
 
     @property
     def whole(self) -> bool:
@@ -127,7 +133,14 @@ class Space:
 
     def point(self, coordinates: Coordinates) -> Point:
         """The values at these coordinates, without the parameters whose condition fails."""
-        point = {key: dimension.value(coordinates[key]) for key, dimension in self.dimensions.items()}
+        return self._relevant({key: dimension.value(coordinates[key]) for key, dimension in self.dimensions.items()})
+
+    def completed(self, values: Mapping[str, Any]) -> Point:
+        """The point with these values, unrounded, and with every other parameter in the middle."""
+        middle = {key: dimension.value(dimension.quantile(0.5)) for key, dimension in self.dimensions.items()}
+        return self._relevant(middle | dict(values))
+
+    def _relevant(self, point: Point) -> Point:
         while absent := [key for key, when in self.conditions.items() if key in point and not when.holds(point)]:
             del point[absent[0]]
         return point

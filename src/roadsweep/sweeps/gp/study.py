@@ -1,23 +1,23 @@
-"""A study's decisions, as functions of its seed and its trials so far: the next point, and which trials to prune.
+"""A study's decisions, as functions of its seed and its trials so far: the next point, and the trial to continue.
 
 Nothing is carried from one suggestion to the next, so a restarted search suggests what an unbroken one would.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import optuna
 
 from roadsweep.runs.run import Status
 from roadsweep.runs.sweep import Study
+from roadsweep.sweeps.gp.pruning import Curve, best_cost
 from roadsweep.sweeps.gp.space import Point, Space
 
 ACQUISITIONS = ("lcb", "ei", "mpi")
-# A trial goes on while it is within this best percentage of the complete trials at the same validation.
-PERCENTILES = {"median": 50.0, "quartile": 25.0}
+SAMPLERS = ("gp", "tpe", "random")  # a study of the last two has that name as its acquisition
 
 _N_RANDOM_DRAWS = 64
 _BLOW_UP_SPREADS = 5
@@ -30,6 +30,7 @@ class Observation:
     point: Point
     status: Status = "interrupted"  # not finished yet
     metrics: Mapping[str, float] = field(default_factory=dict)
+    curve: Curve = ()  # the first seed's monitored value at each validation
 
     def measured(self, metric: str) -> float:
         """NaN if the trial has no value to learn from. A pruned trial has its best so far."""
@@ -43,30 +44,65 @@ def suggest(
     objectives: Sequence[str],
     limits: Mapping[str, float],
     maximized: Collection[str] = (),
+    *,
+    enqueued: Sequence[Point] = (),
+    earlier: Sequence[Observation] = (),
 ) -> Point | None:
-    """A point that `history` lacks, or None once there is none left. More is better of the `maximized` metrics."""
+    """A point that `history` lacks, or None once there is none left. More is better of the `maximized` metrics.
+
+    The `enqueued` points come first. The model also learns from the `earlier` trials, which are another sweep's.
+    """
     # These take seconds to import, which a mistaken command should not pay.
     from scipy.stats.qmc import LatinHypercube
 
     from roadsweep.sweeps.gp.sampler import AcquisitionSampler
 
     number = len(history)
-    tried = [observation.point for observation in history]
+    known = [*earlier, *history]
+    tried = [observation.point for observation in known]
     random = np.random.default_rng([study.seed, number])
-    costs = _signed(history, objectives, maximized)
+    costs = _signed(known, objectives, maximized)
 
     proposals = []
+    if waiting := [point for point in enqueued if point not in tried[len(earlier) :]]:
+        return waiting[0]
     if number < study.n_initial:
         design = LatinHypercube(len(space.dimensions), seed=study.seed).random(study.n_initial)
         proposals.append(space.at(design[number]))
     elif np.isfinite(costs).any(axis=0).all():
-        sampler = AcquisitionSampler(space, study.acquisition, tried, seed=int(random.integers(2**31)))
+        seed = int(random.integers(2**31))
+        sampler: optuna.samplers.BaseSampler
+        if study.acquisition == "tpe":
+            sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
+        elif study.acquisition == "random":
+            sampler = optuna.samplers.RandomSampler(seed)
+        else:
+            sampler = AcquisitionSampler(space, study.acquisition, tried, seed)
         model = optuna.create_study(sampler=sampler, directions=["minimize"] * len(objectives))
-        model.add_trials(_as_trials(space, history, costs, limits, maximized))
+        model.add_trials(_as_trials(space, known, costs, limits, maximized))
         proposals.append(space.point(model.ask(space.distributions).params))
 
     draws = map(space.at, random.random((_N_RANDOM_DRAWS, len(space.dimensions))))
     return next((point for point in itertools.chain(proposals, draws, space.lattice()) if point not in tried), None)
+
+
+def at_equal_length(history: Sequence[Observation], metric: str, warmup: int, maximized: bool) -> list[Observation]:
+    """The trials with the values that they had after the warm-up, since a longer training would flatter a point."""
+
+    def shortened(trial: Observation) -> Observation:
+        early = [value for value in trial.curve[: warmup + 1] if value is not None]
+        return replace(trial, metrics={metric: (max if maximized else min)(early, default=math.nan)})
+
+    return [shortened(trial) for trial in history]
+
+
+def next_to_continue(starts: Sequence[Observation], warmup: int, maximized: bool) -> int | None:
+    """The number of the starting trial that led after the warm-up, if it is paused and none is still training."""
+    if any(trial.status == "interrupted" for trial in starts):
+        return None
+    sound = [number for number, trial in enumerate(starts) if trial.status in ("pruned", "complete")]
+    best = min(sound, key=lambda number: best_cost(starts[number].curve[: warmup + 1], maximized), default=None)
+    return best if best is not None and starts[best].status == "pruned" else None
 
 
 def _signed(history: Sequence[Observation], names: Sequence[str], maximized: Collection[str]) -> np.ndarray:
@@ -118,27 +154,3 @@ def _as_trials(
         )
         for observation, value, excess in zip(history, told, excesses, strict=True)
     ]
-
-
-def pruning_rule(
-    pruner: str, warmup: int, rivals: Sequence[Sequence[float]], maximized: bool = False
-) -> Callable[[int, float], bool]:
-    """`should_prune(validation index, best value so far)`, which spares the first `warmup` validations.
-
-    `rivals` holds each complete trial's validation values. The rule remembers nothing, so a resumed run may repeat
-    a question.
-    """
-    percentile = optuna.pruners.PercentilePruner(PERCENTILES[pruner], n_startup_trials=1, n_warmup_steps=warmup)
-    sign = -1 if maximized else 1
-    bests = [list(itertools.accumulate((sign * value for value in curve), min)) for curve in rivals]
-
-    def should_prune(index: int, value: float) -> bool:
-        study = optuna.create_study(pruner=percentile, sampler=optuna.samplers.RandomSampler())
-        for best in bests:
-            reached = best[min(index, len(best) - 1)]  # a rival that stopped early keeps its last value
-            study.add_trial(optuna.trial.create_trial(value=best[-1], intermediate_values={index: reached}))
-        trial = study.ask()
-        trial.report(sign * value, index)
-        return trial.should_prune()
-
-    return should_prune
