@@ -55,7 +55,8 @@ class Surrogate:
 
     def curve(self, point: dict[str, Any]) -> list[float]:
         """The cost after each epoch."""
-        rows = np.array([[epoch, *(point[name] for name in SETTINGS)] for epoch in range(1, EPOCHS + 1)], np.float32)
+        values = [round(point[name]) if isinstance(low, int) else point[name] for name, (low, _, _) in SETTINGS.items()]
+        rows = np.array([[epoch, *values] for epoch in range(1, EPOCHS + 1)], np.float32)
         inputs = {"x_cat": np.full((EPOCHS, 1), self._code, np.int32), "x_cont": rows}
         return (100 - self._session.run(None, inputs)[0][:, 1]).tolist()
 
@@ -64,8 +65,7 @@ class Surrogate:
         random = np.random.default_rng(0)
 
         def draw(low: Any, high: Any, log: bool) -> float:
-            value = np.exp(random.uniform(np.log(low), np.log(high))) if log else random.uniform(low, high)
-            return round(value) if isinstance(low, int) else value
+            return np.exp(random.uniform(np.log(low), np.log(high))) if log else random.uniform(low, high)
 
         points = ({name: draw(*bounds) for name, bounds in SETTINGS.items()} for _ in range(_REFERENCE_CONFIGS))
         return [min(self.curve(point)) for point in points]

@@ -11,6 +11,11 @@ from roadsweep.sweeps.gp.space import Choice, Interval, Point, Space
 from roadsweep.sweeps.gp.study import Observation, at_equal_length, next_to_continue, suggest
 from roadsweep.training.console import log_levels
 
+# The two wide ranges of whole numbers are searched as continuous, and rounded: Optuna's GP is slow to step through them.
+_LCBENCH = Space(
+    {name: Interval(float(low) if log else low, high, log) for name, (low, high, log) in sorted(SETTINGS.items())}
+)
+
 
 class Recording:
     """The validation curve of each cell of a grid, for its first seed. A cell that ended early keeps its last value."""
@@ -42,8 +47,7 @@ class Recording:
 @log_levels({"optuna": 40})
 def replay(pruner: str | None, task: Surrogate | Recording, meter: Meter, seed: int) -> None:
     """One sequential search, with the defaults that go with the pruner, until the meter or the space runs out."""
-    lcbench = Space({name: Interval(*SETTINGS[name]) for name in sorted(SETTINGS)})
-    space = task.space if isinstance(task, Recording) else lcbench
+    space = task.space if isinstance(task, Recording) else _LCBENCH
     leading = pruner == "leader"
     n_initial, warmup = (10, first_tenth(task.epochs)) if leading else (5, 2)
     study = Study("replay", "lcb", seed, n_initial)

@@ -61,7 +61,7 @@ def test_a_study_is_extended(stored):
     assert (len(after), after["val/mse"].tolist()[:3]) == (4, before["val/mse"].tolist())
     if json.loads((stored / "run/result.json").read_bytes())["format"] == 1:
         sweep = SweepFolder(stored / "study").read()
-        assert (sweep.pruner, sweep.confirm, sweep.asynchronous) == ("quartile", 0, False)
+        assert (sweep.pruner_warmup, sweep.confirm, sweep.asynchronous) == (2, 0, False)  # as it began
 
 
 def test_a_grid_grows_and_is_exported_and_its_best_config_trains(stored):

@@ -18,6 +18,7 @@ max_rows: null # use only the first so many frames
 split: # the last shares of each drive, in time order; the rest is for training
   val: 0.16
   test: 0.20
+folds: null # K holds out whole drives in turn, or long blocks of fewer than K, and shares them out as `split` does
 whole_drives: # names of drives that go whole to one split, which then takes nothing from the others
   train: []
   val: []

@@ -11,6 +11,7 @@ width: 512
 hints: false # loss=hinted sets this: training pairs then come with disparities from semi-global matching
 
 val_fraction: 0.1 # held out as whole clips, or as the end of a clip when none is small enough
+folds: null # K validates on a Kth of the clips in turn, or on long blocks of fewer than K, in place of val_fraction
 max_val_pairs: 200 # of those, how many are scored after each epoch
 
 eval_root: null # the test scenes; without them there are no test scores

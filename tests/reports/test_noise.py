@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadsweep.reports.noise import LEVEL, correlation_time, gain_interval, time_blocks
+from roadsweep.reports.noise import LEVEL, correlation_time, fold_reach, gain_interval, time_blocks
 from tests.reports.synthetic import drifting
 
 
@@ -55,6 +55,12 @@ def share_confirmed_different(repeats, seeds, correlation, seed_noise, gain=0.0,
 
 def test_choosing_a_winner_first_keeps_the_level():
     assert share_confirmed_different(300, seeds=3, correlation=0, seed_noise=0.3, own_misses=0) <= LEVEL
+
+
+def test_folds_that_share_their_luck_keep_the_level():
+    rng = np.random.default_rng(0)
+    gains = rng.normal(size=(2000, 5)) + 0.45 * rng.normal(size=(2000, 1))  # a sixth of the variance is shared
+    assert np.mean([abs(each.mean()) > fold_reach(each, 5, LEVEL) for each in gains]) <= LEVEL
 
 
 def test_taking_frames_as_independent_would_fail_the_same_simulation():

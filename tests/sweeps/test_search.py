@@ -1,6 +1,7 @@
 import signal
 from dataclasses import replace
 
+import numpy as np
 import optuna
 import pandas as pd
 import pytest
@@ -9,6 +10,9 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import roadsweep
 from roadsweep.errors import Interrupted
+from roadsweep.reports.comparisons import comparisons_of
+from roadsweep.reports.groups import groups_of
+from roadsweep.reports.sources import read_sources
 from roadsweep.runs.files import locked, read_table
 from roadsweep.runs.ranking import trial_result
 from roadsweep.runs.run import RunFolder
@@ -236,3 +240,18 @@ def test_the_table_shows_a_running_trial_and_the_spread_of_its_seeds(confirmed, 
     (row,) = trials(tmp_path).to_dict("records")
     assert row["status"] == "running"
     assert row["val/mse_sd"] == pytest.approx(abs(first.metrics["val/mse"] - second.metrics["val/mse"]) / 2**0.5)
+
+
+def test_folds_are_repeats_of_a_trial_and_the_verdict_pools_them(tmp_path, no_report):
+    grid = ["optimizer.lr=0.001,0.01", "trainer.max_epochs=1", "data.folds=2"]
+    sweep_here(tmp_path, *grid)
+    runs = results(tmp_path)
+    assert [result.fold for result in runs.values()] == [0, 1, 0, 1]
+    errors = np.reshape([result.metrics["test/mse"] for result in runs.values()], (2, 2))
+    assert trials(tmp_path)["test/mse"].tolist() == pytest.approx(errors.mean(axis=1))
+
+    (group,) = groups_of(read_sources([tmp_path]))
+    rival, _ = comparisons_of(group)
+    winner = group.ranking[0].trial.number
+    assert rival.by_fold == pytest.approx(errors[1 - winner] - errors[winner])
+    assert "fold: [0, 1] → [1]" in sweep_here(tmp_path, *grid, "fold=1", status=2)

@@ -77,6 +77,8 @@ class StereoData:
         check_geometry: bool,
         eval_focal_px: float | None = None,
         eval_baseline_m: float | None = None,
+        folds: int | None = None,
+        fold: int = 0,
     ) -> None:
         if not 0 < val_fraction <= 0.5 or max_val_pairs < 1:
             raise ConfigError("data.val_fraction must be above 0 and at most 0.5, and data.max_val_pairs at least 1.")
@@ -100,7 +102,7 @@ class StereoData:
         if self.header_faults and not skip_damaged:
             raise damage_error(self.header_faults)
 
-        self.train_indices, self._held_out = split_pairs(self.images, val_fraction)
+        self.train_indices, self._held_out = split_pairs(self.images, val_fraction, folds, fold)
         self.validation = ValidationPairs(self.images, self._held_out, max_val_pairs, self.protocol, self.cameras)
         leaks.refuse_shared_files(self.images.select(self.images.usable), self.evaluation.scenes)
         if check_geometry and (error := geometry_error(self.geometries)):

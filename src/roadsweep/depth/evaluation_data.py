@@ -163,7 +163,7 @@ class _TrainedOn:
             images = PairImages(build(settings, "source"))
             train = images.usable
             if not chooser.result.config["retrain"]:
-                train, _ = split_pairs(images, settings["val_fraction"])
+                train, _ = split_pairs(images, settings["val_fraction"], settings.get("folds"), settings.get("fold", 0))
             in_place = TrainingImages.of(images, train)
             if signature is None or np.array_equal(signature, in_place.signature()):
                 self.images, self.pairs, self.is_whole = in_place, images.select(train), True

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from roadsweep.data.folds import held_out_stretches
 from roadsweep.data.samples import spread
 from roadsweep.depth.cameras import Cameras
 from roadsweep.depth.pairs import DecodedPairs, PairImages, cached_matches, view_rows
@@ -19,10 +20,25 @@ LARGEST_SHARE = 1 / 3  # of all pairs, for a clip that is held out whole
 GAP = 10  # pairs left unused before the held-out end of a clip: a second of KITTI
 
 
-def split_pairs(images: PairImages, fraction: float) -> tuple[np.ndarray, np.ndarray]:
+def split_pairs(
+    images: PairImages, fraction: float, folds: int | None = None, fold: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the usable pairs that are trained on, and of those that are held out."""
-    train, held_out = split_clips([pair.clip for pair in images.select(images.usable)], fraction)
+    clips = [pair.clip for pair in images.select(images.usable)]
+    train, held_out = split_fold(clips, folds, fold) if folds else split_clips(clips, fraction)
     return images.usable[train], images.usable[held_out]
+
+
+def split_fold(clips: Sequence[str], folds: int, fold: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `split_clips`, for one fold. A block within a clip has a gap on each side."""
+    names = np.array(clips)
+    members = [np.flatnonzero(names == clip) for clip in dict.fromkeys(clips)]
+    train, held_out = [], []
+    for own, held in zip(members, held_out_stretches(list(map(len, members)), folds, fold), strict=True):
+        gap = min(GAP, len(held) // 2)
+        train += [own[: max(held.start - gap, 0)], own[held.stop + gap :]]
+        held_out.append(own[held.start : held.stop])
+    return np.sort(np.concatenate(train)), np.sort(np.concatenate(held_out))
 
 
 def split_clips(clips: Sequence[str], fraction: float) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -82,6 +83,20 @@ class Candidate:
     def is_confirmation(self) -> bool:
         """Whether it is a leader or the default config, on fresh seeds."""
         return self.trial.role == "confirmation"
+
+    @property
+    def folds(self) -> list[int]:
+        """Those that its runs hold out, if the data has folds."""
+        return sorted({result.fold for result in self.results if result.fold is not None})
+
+    @property
+    def seed_count(self) -> int:
+        """How many seeds each fold was trained with."""
+        return len(self.runs) // (len(self.folds) or 1)
+
+    def fold_scores(self, metric: str) -> list[float]:
+        """A metric's mean over the seeds, for each of `folds`."""
+        return [fmean(each.metrics[metric] for each in self.results if each.fold == fold) for fold in self.folds]
 
     def seed_scores(self, metric: str) -> list[float]:
         """A metric's value for each seed that has one."""

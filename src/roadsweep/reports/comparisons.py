@@ -9,7 +9,7 @@ import pandas as pd
 from roadsweep.errors import ConfigError
 from roadsweep.reports.candidates import Candidate, stored_table
 from roadsweep.reports.groups import ComparisonGroup
-from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, gain_interval, seed_reach
+from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, fold_reach, gain_interval, seed_reach
 from roadsweep.task import MetricName, constant_of, mean_sample_scores, on_test
 
 ONE_SEED = "with one seed, the luck of training is unknown"
@@ -33,6 +33,7 @@ class Comparison:
     choices: int = 1  # likewise for the seeds alone, where they chose the winner before it was tested
     interval: tuple[float, float] | None = None  # of `gain`
     obstacle: str | None = None  # why there is no interval, or why it is from the seeds alone
+    by_fold: tuple[float, ...] = ()  # the gain in each fold, if the interval is from those
 
     @property
     def gain(self) -> float:
@@ -177,6 +178,9 @@ def _with_interval(comparison: Comparison, group: ComparisonGroup, scored: list[
         return replace(comparison, obstacle=ONE_SEED)
     level = LEVEL / comparison.number_of_comparisons
 
+    if len(scored[0].folds) > 1 and not _scored_alike(group, scored[0], comparison.metric):
+        return _from_folds(comparison, scored, level / comparison.choices)
+
     sides = []
     for candidate in scored:
         tables = _sample_scores(group, candidate, comparison.metric)
@@ -199,6 +203,23 @@ def _with_interval(comparison: Comparison, group: ComparisonGroup, scored: list[
     if not comparison.maximized and min(ours.min(), theirs.min()) >= 0:
         high = min(high, comparison.theirs)  # an error can fall no further than to zero
     return replace(comparison, interval=(low, high))
+
+
+def _scored_alike(group: ComparisonGroup, candidate: Candidate, metric: str) -> bool:
+    """Whether all folds were scored on the same samples, as with test scenes of their own. They then count as seeds."""
+    tables = _sample_scores(group, candidate, metric)
+    return not isinstance(tables, str) and same_samples(tables)
+
+
+def _from_folds(comparison: Comparison, scored: list[Candidate], level: float) -> Comparison:
+    """The folds' gains vary with the road, the samples and the seeds, so their spread holds all three."""
+    metric = comparison.metric
+    theirs = scored[1].fold_scores(metric) if len(scored) > 1 else scored[0].fold_scores(constant_of(metric))
+    gains = np.subtract(theirs, scored[0].fold_scores(metric)) * (-1 if comparison.maximized else 1)
+    if not np.ptp(gains):
+        return replace(comparison, obstacle="the folds show no spread to judge by")
+    reach = fold_reach(gains, scored[0].result.config["data"]["folds"], level)
+    return replace(comparison, interval=(comparison.gain - reach, comparison.gain + reach), by_fold=tuple(gains))
 
 
 def _from_seeds_alone(comparison: Comparison, scored: list[Candidate], level: float, reason: str) -> Comparison:

@@ -143,6 +143,11 @@ def groups_of(sources: list[Source]) -> list[ComparisonGroup]:
     test_keys = dict(zip(scored, comparability_keys(results, "test"), strict=True))
     val_keys = dict(zip(scored, comparability_keys(results, "val"), strict=True))
 
+    for each in scored:
+        if each.folds:  # a mean over folds compares only with one over the same folds
+            for keys in (test_keys, val_keys):
+                keys[each] = tuple((dict(keys[each]) | {"fold": ",".join(map(str, each.folds))}).items())
+
     groups = []
     for same_test in grouped(scored, lambda each: test_keys[each]):
         retrained = [each for each in same_test if each.is_retrained]

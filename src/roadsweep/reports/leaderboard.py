@@ -27,7 +27,7 @@ def ablation_table(group: ComparisonGroup, reference: Candidate, comparisons: li
     metric = comparisons[0].metric
 
     def scores(candidate: Candidate) -> dict[str, object]:
-        return {"Seeds": len(candidate.runs), metric: candidate.metrics[metric], "SD": candidate.spread(metric)}
+        return {"Seeds": candidate.seed_count, metric: candidate.metrics[metric], "SD": candidate.spread(metric)}
 
     rows = [{"Candidate": reference.label, **scores(reference), "Finding": "baseline"}]
     for each in comparisons:
@@ -162,7 +162,7 @@ def _leaderboard(group: ComparisonGroup) -> Table:
         {
             "Rank": ranks.get(each),
             "Candidate": each.label + (" (default)" if each is group.default else ""),
-            "Seeds": len(each.runs),
+            "Seeds": each.seed_count,
             objective: each.metrics.get(objective),
             "SD": each.spread(objective),
             **{name: each.metrics.get(name) for name in others},
@@ -180,6 +180,10 @@ def _leaderboard(group: ComparisonGroup) -> Table:
         f"Ranked by {objective} alone, where {group.direction(objective)} is better, as the mean over seeds; "
         "SD is its standard deviation across them. A row without a rank is a reference, or breaks a limit."
     )
+    if len(group.complete[0].folds) > 1:
+        caption += (
+            f" Each seed was trained on {len(group.complete[0].folds)} folds, and both figures are over all runs."
+        )
     if any(each.is_confirmation for each in group.complete):
         caption += (
             " Confirmed configs are scored on their fresh seeds alone, and rank above their sweep's other trials."
@@ -205,6 +209,8 @@ def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table
         "A positive gain favours the winner. Its interval joins two kinds of noise: the spread across seeds, "
         "and a paired bootstrap of whole blocks of neighbouring samples."
     )
+    if any(each.by_fold for each in comparisons):
+        caption = "A positive gain favours the winner. Its interval is from how the gain varies between the folds."
     if any(each.seeds_alone for each in comparisons):
         caption += " One by seeds alone lacks the second, so it is too narrow."
     # Users' documents include this table by its file name.

@@ -56,6 +56,15 @@ def gain_interval(
     return float(gains.mean() - reach), float(gains.mean() + reach)
 
 
+def fold_reach(gains: NDArray[np.float64], folds: int, level: float) -> float:
+    """Half of an interval, from the gain in each of some of `folds` folds.
+
+    Folds share most of their training data, for which Nadeau and Bengio (2003) add held-out / training to 1 / n.
+    """
+    variance = gains.var(ddof=1) * (1 / len(gains) + 1 / (folds - 1))
+    return float(stdtrit(len(gains) - 1, 1 - level / 2) * np.sqrt(variance))
+
+
 def seed_reach(scores: list[NDArray[np.float64]], level: float) -> float:
     """Half of Welch's interval, from each side's score for each seed."""
     variances = np.array([side.var(ddof=1) / len(side) for side in scores])

@@ -79,7 +79,8 @@ def _winner(group: ComparisonGroup) -> str:
         score += f" ± {spread:.2g}"
     score = f"{score} {group.unit(objective)}".rstrip()
     if spread is not None:
-        score += f" over {len(winner.runs)} {'fresh ' * winner.is_confirmation}seeds"
+        score += f" over {counted(winner.seed_count, 'fresh seed' if winner.is_confirmation else 'seed')}"
+        score += f" and {len(winner.folds)} folds" if len(winner.folds) > 1 else ""
     if objective in group.maximized:
         score += " (higher is better)"
 
@@ -124,6 +125,10 @@ def _comparison(comparison: Comparison, unit: str) -> str:
     }[comparison.finding]
     low, high = map(size, comparison.interval)
     words += f" {finding} ({1 - LEVEL:.0%} interval of the gain: {low} to {high})."
+    if comparison.by_fold:
+        words += (
+            f" It is the better in {sum(gain > 0 for gain in comparison.by_fold)} of {len(comparison.by_fold)} folds."
+        )
     if comparison.seeds_alone:
         words += f" The interval leaves out the luck of which samples were scored, because {comparison.obstacle}."
     return words

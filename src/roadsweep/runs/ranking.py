@@ -22,7 +22,7 @@ class TrialResult:
     trial: Trial
     runs: list[tuple[RunFolder, RunResult]]  # those that have started
     status: Status  # the worst of its runs'
-    metrics: dict[str, float]  # means over the seeds
+    metrics: dict[str, float]  # means over the seeds and folds
 
     @property
     def result(self) -> RunResult:
@@ -119,6 +119,8 @@ def comparability_keys(results: Sequence[RunResult], split: str) -> list[Compara
         facts: dict[str, Hashable] = {"task": result.task}
         for name, value in result.comparability.items():
             facts[name] = str(value) if isinstance(value, dict | list) else value
+        if result.fold is not None:
+            facts |= {"data.folds": result.config["data"]["folds"], "fold": result.fold}
         facts["fingerprint"] = fingerprint
         facts["content"] = result.data.get("content", contents.get(fingerprint))
         facts["test samples"] = result.samples.get("test")

@@ -50,6 +50,12 @@ class RunResult:
         """Whether the run has ended, well or badly."""
         return self.status != "interrupted"
 
+    @property
+    def fold(self) -> int | None:
+        """The one that it holds out, if its data has folds."""
+        fold: int | None = self.config["data"].get("fold")
+        return fold
+
     def cost(self, name: str, value: float) -> float:
         """A metric's value, negated if need be so that lower is better."""
         return -value if name in self.maximized else value

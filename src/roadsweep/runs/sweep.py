@@ -12,7 +12,7 @@ from roadsweep.runs.run import RunFolder
 
 @dataclass
 class Trial:
-    """A grid cell or a point of a search. Its value is the mean over its runs, one for each seed."""
+    """A grid cell or a point of a search. Its value is the mean over its runs, one for each seed and fold."""
 
     number: int  # from 0, within its study
     params: dict[str, Any]  # by override key, never `seed`
@@ -68,6 +68,7 @@ class Sweep:
     code: dict[str, str] = field(default_factory=dict)  # a hash of each of the user's modules that the trials use
     known_failures: list[str] = field(default_factory=list)  # causes that the user has seen, and resumed after
     # The defaults from here on are how format 1 behaved.
+    folds: list[int] = field(default_factory=list)  # those that are held out in turn, if the data has folds
     confirm: int = 0  # fresh seeds
     leaders: int = 0  # trials that are confirmed, besides the default config
     asynchronous: bool = False  # a parallel search does not wait for the end of a round
@@ -76,6 +77,15 @@ class Sweep:
     warm_start: str | None = None  # the earlier sweep's folder, which is read once, into the next two
     warm_points: list[dict[str, Any]] = field(default_factory=list)  # its best, which train first
     warm_trials: list[dict[str, Any]] = field(default_factory=list)  # its others, for the sampler to learn from
+
+    def repeats(self, seeds: list[int] | None = None) -> list[tuple[int, int | None]]:
+        """The seed and the fold of each of a trial's runs. `seeds` stand in for the sweep's."""
+        folds: list[int | None] = [*self.folds] or [None]
+        return [(seed, fold) for seed in seeds or self.seeds for fold in folds]
+
+    def run_names(self, stem: str, seeds: list[int] | None = None) -> list[str]:
+        """A folder for each of `repeats`."""
+        return [f"{stem}-seed{seed}" + ("" if fold is None else f"-fold{fold}") for seed, fold in self.repeats(seeds)]
 
     def cost(self, name: str, value: float) -> float:
         """A metric's value, negated if need be so that lower is better."""

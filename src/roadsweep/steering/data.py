@@ -26,7 +26,7 @@ from roadsweep.formats.synthetic_road import write_synthetic_road
 from roadsweep.formats.synthetic_track import write_track_drive
 from roadsweep.steering.driving.calibration import Calibration, DrivingSettings, side_frames
 from roadsweep.steering.driving.geometry import NoFitError
-from roadsweep.steering.windows import WindowTiming, assign_splits, same_rate, windows
+from roadsweep.steering.windows import WindowTiming, assign_fold, assign_splits, same_rate, windows
 from roadsweep.task import SPLITS, is_count
 
 log = logging.getLogger(__name__)
@@ -94,6 +94,8 @@ class SteeringData:
         timing: WindowTiming | None = None,
         targets: Sequence[str] = ("angle",),
         inputs: Sequence[str] = (),
+        folds: int | None = None,
+        fold: int = 0,
     ) -> None:
         if not is_crop(crop_top, crop_bottom):
             raise ConfigError("data.crop_top and data.crop_bottom are fractions of the height, together below 1.")
@@ -118,7 +120,12 @@ class SteeringData:
         self._chosen |= {"inputs": list(inputs)} if inputs else {}
         self.lengths = lengths = np.bincount(self.drive_index, minlength=len(source)).tolist()  # in use, by drive
         whole = {part: list(map(str, names)) for part, names in whole_drives.items()}  # YAML reads 2018 as a number
-        self.split_index = assign_splits([drive.name for drive in source], lengths, split, whole)
+        if folds and any(whole.values()):
+            raise ConfigError("data.folds chooses the held-out drives itself. Leave out data.whole_drives.")
+        if folds:
+            self.split_index = assign_fold(lengths, split, folds, fold)
+        else:
+            self.split_index = assign_splits([drive.name for drive in source], lengths, split, whole)
         self.repaired_angles = np.concatenate([drive.repaired_angles() for drive in source])[:max_rows]
         self.training_angles = self.repaired_angles if repair_glitches else self.angles
         self.calibration = Calibration(self, DrivingSettings.checked(driving or {}))

@@ -41,7 +41,7 @@ class SteeringEvaluationData(EvaluationData):
     def other_data(self, settings: Settings, changes: Settings, split: str | None) -> Selection:
         """Frames that were trained on are refused, unless the user has asked for `--split all`."""
         on_purpose, split = split == "all", split or "all"
-        if split == "all" and (idle := [key for key in changes if key.startswith(("split", "whole_drives"))]):
+        if split == "all" and (idle := [key for key in changes if key.startswith(("split", "whole_drives", "fold"))]):
             raise ConfigError(
                 f"Every frame is scored, so data.{idle[0]} has no effect. Add --split test or --split val."
             )
@@ -131,6 +131,6 @@ def _opened(settings: Settings, split: str, **arguments: Any) -> SteeringData:
         firsts = accumulate(map(len, drives), initial=0)
         limit = settings["max_rows"] or np.inf
         in_use = [drive.name for drive, first in zip(drives, firsts, strict=False) if first < limit]
-        arguments |= {"source": drives, "whole_drives": {"test": in_use}}
+        arguments |= {"source": drives, "whole_drives": {"test": in_use}, "folds": None}
     data: SteeringData = build({"data": settings}, "data", **arguments)
     return data

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from roadsweep.data.folds import held_out_stretches
 from roadsweep.errors import ConfigError
 from roadsweep.task import SPLITS
 
@@ -46,6 +47,22 @@ def assign_splits(
         return np.digitize(np.arange(length), [first_val, first_test])
 
     return np.concatenate([cut(name, length) for name, length in zip(names, lengths, strict=True)]).astype(np.int8)
+
+
+def assign_fold(lengths: Sequence[int], shares: dict[str, float], folds: int, fold: int) -> NDArray[np.int8]:
+    """As `assign_splits`, where a fold's stretches are held out: validation, then test, in the ratio of `shares`.
+
+    So no frame is validated in one fold and tested in another.
+    """
+    if not shares["val"]:
+        raise ConfigError("data.folds needs a data.split.val above 0.")
+    parts = []
+    for length, held in zip(lengths, held_out_stretches(lengths, folds, fold), strict=True):
+        first_test = held.start + round(len(held) * shares["val"] / (shares["val"] + shares["test"]))
+        part = np.zeros(length, np.int8)
+        part[held.start : first_test], part[first_test : held.stop] = SPLITS.index("val"), SPLITS.index("test")
+        parts.append(part)
+    return np.concatenate(parts)
 
 
 def windows(targets: NDArray[np.intp], starts: NDArray[np.bool_], frames: int, step: int) -> NDArray[np.intp]:

@@ -45,14 +45,14 @@ def confirm(
     seeds = list(itertools.islice(fresh, sweep.confirm))
 
     def repeated(trial: Trial, stem: str) -> Trial:
-        return replace(trial, runs=[f"confirm-{stem}-seed{seed}" for seed in seeds], role="confirmation", seeds=seeds)
+        return replace(trial, runs=sweep.run_names(f"confirm-{stem}", seeds), role="confirmation", seeds=seeds)
 
     chosen = _leaders(sweep, results)
     default = next((each.trial for each in results if each.trial.is_default), None)
     if default and (with_default or default is best.trial):
         chosen.append(default)
     trials = [repeated(trial, trial.stem) for trial in chosen]
-    if with_default and not default and (stem := _stem_of_default(driver, best, seeds[0], extra)):
+    if with_default and not default and (stem := _stem_of_default(driver, sweep, best, seeds, extra)):
         trials.append(repeated(Trial(0, {}, [], is_default=True), stem))
     sweep.trials += trials
     log.info(f"Confirming {', '.join(trial.label for trial in trials)} on {len(seeds)} fresh seeds.")
@@ -85,14 +85,16 @@ def _leaders(sweep: Sweep, results: list[TrialResult]) -> list[Trial]:
     return [trial for index, trial in enumerate(trials) if trial.params not in points[:index]][: sweep.leaders]
 
 
-def _stem_of_default(driver: Driver, best: TrialResult, seed: int, extra: Sequence[str]) -> str | None:
+def _stem_of_default(
+    driver: Driver, sweep: Sweep, best: TrialResult, seeds: list[int], extra: Sequence[str]
+) -> str | None:
     """The name for the runs of the config with nothing swept, unless its scores would not compare with the trials'."""
     default = driver.default_config(extra)
     if default is None or not driver.compares(default, driver.config_of(best.trial.params, extra)):
         return None
 
     def is_free(stem: str) -> bool:  # a grid that gains a key may have another default than before
-        run = RunFolder(driver.folder.path / f"confirm-{stem}-seed{seed}")
+        run = RunFolder(driver.folder.path / sweep.run_names(f"confirm-{stem}", seeds)[0])
         stored = run.read() if run.exists() else None
         return stored is None or not driver.changes(stored, default | {"test": stored.config["test"]})
 

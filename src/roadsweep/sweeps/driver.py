@@ -112,7 +112,19 @@ class Driver:
     def expect(self, params: Mapping[str, Any], config: Config) -> None:
         """Note a config that the sweep may train. Its data is opened now, and its parts are tried before any trial."""
         self._open_data(config)
+        if self._expected and config["data"].get("folds") != self._expected[0][1]["data"].get("folds"):
+            raise ConfigError("These trials differ in data.folds. Run a sweep for each.")
         self._expected.append((params, config))
+
+    def folds(self, params: Mapping[str, Any], config: Config) -> list[int]:
+        """Those that each trial is repeated over, checked: the ones that were asked for, or else all."""
+        data, chosen = config["data"], self.master.get("fold")
+        folds = self.request.folds or (list(range(data.get("folds", 0))) if chosen is None else [chosen])
+        for fold in folds:
+            self._open_data(self.config_of(params, [f"++fold={fold}"]))
+        if self.stored and self.stored.folds != folds:
+            raise self.refusal([f"fold: {self.stored.folds} → {folds}"])
+        return folds
 
     def maximized(self, names: Sequence[str], config: Config) -> list[str]:
         """Those of the metrics of which more is better. One that cannot choose a winner is refused."""
@@ -124,7 +136,9 @@ class Driver:
         return next((run.read() for run in self.folder.runs_of(trial) if run.exists()), None)
 
     def changes(self, stored: RunResult, config: Config) -> list[str]:
-        """How `config` and its data differ from a stored run's, whatever their seeds."""
+        """How `config` and its data differ from a stored run's, whatever their seeds and folds."""
+        if stored.fold is not None and "fold" in config["data"]:
+            config = config | {"data": config["data"] | {"fold": stored.fold}}
         identity, _ = self._open_data(config)
         return changes_since(stored, config | {"seed": stored.seed}, identity)
 
@@ -259,9 +273,11 @@ class Driver:
         return self._opened[key]
 
     def _job(self, sweep: Sweep, trial: Trial, run: str, extra: Sequence[str]) -> list[str]:
+        seed, fold = sweep.repeats(trial.seeds)[trial.runs.index(run)]
         job = [
             *self.request.overrides(trial.params),
-            f"seed={(trial.seeds or sweep.seeds)[trial.runs.index(run)]}",
+            f"seed={seed}",
+            *([] if fold is None else [f"++fold={fold}"]),
             f"hydra.sweep.dir={as_override(escaped(str(self.folder.path)))}",
             f"hydra.sweep.subdir={as_override(run)}",
             *extra,

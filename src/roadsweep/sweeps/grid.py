@@ -1,4 +1,4 @@
-"""A grid: every combination of the swept values, once for each seed."""
+"""A grid: every combination of the swept values, once for each seed and fold."""
 
 import itertools
 import json
@@ -62,8 +62,9 @@ def _run(driver: Driver, settings: dict[str, Any]) -> None:
         objectives=[*monitors],
         maximized=driver.maximized([*monitors], first),
         space=driver.request.expressions,
-        trials=_trials(cells, seeds, driver.default_config()),
+        folds=driver.folds(cells[0].params, first),
     )
+    sweep.trials = _trials(cells, sweep, driver.default_config())
     settle_confirmation(sweep, driver.stored, settings.get("confirm", "auto"), settings.get("leaders", "auto"), 0)
     with driver.working_on(sweep, total=len(cells)) as progress:
         driver.train(sweep, progress, extra=lambda _: (), batch_size=max_batch_size)
@@ -106,13 +107,13 @@ def _cell_of(driver: Driver, result: RunResult, cells: list[_Cell]) -> _Cell:
     raise driver.refusal(min(misses, key=len))
 
 
-def _trials(cells: list[_Cell], seeds: list[int], default: Config | None) -> list[Trial]:
+def _trials(cells: list[_Cell], sweep: Sweep, default: Config | None) -> list[Trial]:
     taken = {cell.stored.number for cell in cells if cell.stored}
     free = (number for number in itertools.count() if number not in taken)
     trials = []
     for cell in cells:
         number, runs = (cell.stored.number, cell.stored.runs) if cell.stored else (next(free), [])
-        runs = [*runs, *(f"{_stem(number, cell.params)}-seed{seed}" for seed in seeds[len(runs) :])]
+        runs = [*runs, *sweep.run_names(_stem(number, cell.params))[len(runs) :]]
         is_default = default is not None and not differences(default, cell.config)
         trials.append(Trial(number, cell.params, runs, is_default=is_default))
     return sorted(trials, key=lambda trial: trial.number)

@@ -106,7 +106,7 @@ class Progress:
         if result.trial.role != "trial" or not long_enough or not curves.exists():
             return
         latest = read_table(curves).iloc[-1]
-        rounds = math.ceil((self._total - self._kept) * len(self._sweep.seeds) / self.width)
+        rounds = math.ceil((self._total - self._kept) * len(self._sweep.repeats()) / self.width)
         seconds = rounds * latest.seconds / latest.progress
         log.info(f"At this pace the sweep takes {duration(seconds)}, less early stops.")
         self._estimated = True
@@ -149,7 +149,7 @@ def write_trials(folder: SweepFolder, sweep: Sweep, results: list[TrialResult]) 
     started = [each for each in results if each.trial.role == "trial" and each.runs]
     keys = dict.fromkeys([*sweep.space, *(key for each in started for key in each.trial.params)])
     metrics = dict.fromkeys([*sweep.objectives, *(name for each in started for name in each.metrics)])
-    spreads = [f"{name}_sd" for name in sweep.objectives if len(sweep.seeds) > 1]
+    spreads = [f"{name}_sd" for name in sweep.objectives if len(sweep.repeats()) > 1]
     study = ["study"] if sweep.studies else []
     columns = [*study, "trial", "status", *keys, *metrics, *spreads, "epochs", "seconds", "runs", "cause"]
     # As objects, a column of whole numbers stays one where a trial has no value.

@@ -21,9 +21,10 @@ MAX_VALUES = 10_000  # of one key, and cells of a grid
 class Request:
     """A sweep's overrides, sorted by what they do."""
 
-    shared: list[str]  # overrides, without `seed`
+    shared: list[str]  # overrides, without `seed` and `fold`
     swept: dict[str, Override]  # by key
     seeds: list[int] | None  # None: the config's own
+    folds: list[int] | None = None  # None: the config's own, or else all
 
     @classmethod
     def parse(cls, params: dict[str, Any], arguments: Sequence[str], loader: ConfigLoader | None) -> "Request":
@@ -34,10 +35,17 @@ class Request:
         seeds = values_of(seed) if seed else None
         if seeds and not all(type(value) is int and value >= 0 for value in seeds):
             raise ConfigError(f"Seeds are whole numbers from 0, as in seed=0,1,2, not {seeds}.")
+        fold = by_key.pop("fold", None)
+        folds = values_of(fold) if fold else None
+        if folds and not all(type(value) is int for value in folds):
+            raise ConfigError(f"Folds are whole numbers from 0, as in fold=0,1,2, not {folds}.")
+        if "data.folds" in by_key and by_key["data.folds"].is_sweep_override():
+            raise ConfigError("data.folds is one number for a whole sweep. To choose among the folds, give fold=0,1.")
         return cls(
             shared=[str(override.input_line) for override in by_key.values() if not override.is_sweep_override()],
             swept={key: override for key, override in by_key.items() if override.is_sweep_override()},
             seeds=seeds and list(dict.fromkeys(seeds)),
+            folds=folds and sorted(set(folds)),
         )
 
     @property

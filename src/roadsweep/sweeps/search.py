@@ -83,6 +83,7 @@ class Search:
             kind="gp",
             overrides=driver.request.shared,
             seeds=seeds,
+            folds=driver.folds(points[0], configs[0]),
             objectives=objectives,
             limits=settings.limits,
             maximized=maximized,
@@ -118,7 +119,7 @@ class Search:
             confirm(driver, sweep, progress, self._extra(), self._settings.train_default)
             if self._settings.retrain and (best := winner_of(sweep, progress.results())):
                 winner = best.trial
-                runs = self._runs(f"retrained-{winner.stem.removeprefix('confirm-')}")
+                runs = self._sweep.run_names(f"retrained-{winner.stem.removeprefix('confirm-')}")
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
             driver.train(sweep, progress, self._extra)
             close(driver, sweep, progress.results())
@@ -272,26 +273,26 @@ class Search:
         training = max(complete or [10 * result.seconds for result in runs.values()])
         trained = sum(result.seconds for result in runs.values())
         overhead = max(sweep.seconds * progress.width - trained, 0) / len(runs)  # building, scoring and logging
-        batches = [len(sweep.seeds), sweep.confirm * (sweep.leaders + 1), len(sweep.seeds) * self._settings.retrain]
+        own, fresh = len(sweep.repeats()), sweep.confirm * (len(sweep.folds) or 1)  # runs of one config
+        batches = [own, fresh * (sweep.leaders + 1), own * self._settings.retrain]
         trainings = sum(math.ceil(count / progress.width) for count in batches)
-        testing = overhead * math.ceil(2 * sweep.confirm / progress.width)
+        testing = overhead * math.ceil(2 * fresh / progress.width)
         return sweep.seconds + trainings * (training + overhead) + testing + _REPORT_SECONDS > timeout
 
     def _new_trial(self, study: Study, number: int, point: Point) -> Trial:
         sweep = self._sweep
         params = {key: point[key] for key in sweep.space if key in point}
-        shared = self._runs(f"start-s{study.seed}-{number:03d}")  # unless other points were enqueued by then
+        shared = self._sweep.run_names(f"start-s{study.seed}-{number:03d}")  # unless other points were enqueued by then
         sharing = number < study.n_initial and all(
             each.params == params for each in sweep.trials if each.runs == shared
         )
-        trial = Trial(number, params, shared if sharing else self._runs(f"{study.name}-{number:03d}"), study.name)
+        trial = Trial(
+            number, params, shared if sharing else self._sweep.run_names(f"{study.name}-{number:03d}"), study.name
+        )
         if not sweep.may_prune(trial):  # a run that nothing can prune is the same for any study
             twins = (other for other in sweep.trials if other.params == params and not sweep.may_prune(other))
             trial.runs = next(twins, trial).runs
         return trial
-
-    def _runs(self, stem: str) -> list[str]:
-        return [f"{stem}-seed{seed}" for seed in self._sweep.seeds]
 
     def _add_default(self, progress: Progress) -> None:
         """The reference that tells whether searching was worth it. A complete trial may already be that."""
@@ -300,11 +301,12 @@ class Search:
             return
         for each in progress.results():
             result = each.result
-            same = not differences(result.config, default | {"seed": result.seed})
+            fold = {} if result.fold is None else {"fold": result.fold}
+            same = not differences(result.config, default | {"seed": result.seed, "data": default["data"] | fold})
             each.trial.is_default = same and each.status != "pruned"
         missing = not any(trial.is_default for trial in self._sweep.trials)
         if missing and self._settings.train_default and not self._sweep.confirm:  # a confirmation trains it anyway
-            self._sweep.trials.append(Trial(0, {}, self._runs("default"), role="default", is_default=True))
+            self._sweep.trials.append(Trial(0, {}, self._sweep.run_names("default"), role="default", is_default=True))
 
     def _changes(self, stored: Sweep) -> Sequence[str]:
         """A search may gain trials and studies. Anything else would mix results that do not compare."""

@@ -72,7 +72,7 @@ def _why_no_winner(sweep: Sweep, results: list[TrialResult]) -> str:
 
 def _write_best(driver: Driver, sweep: Sweep, winner: Trial) -> None:
     """The winner as a whole config that needs no other file, and sweeps nothing unless it is asked to."""
-    seed = [f"seed={(winner.seeds or sweep.seeds)[0]}"]
+    seed = [f"seed={(winner.seeds or sweep.seeds)[0]}", *(f"++fold={fold}" for fold in sweep.folds[:1])]
     config = driver.config_of(winner.params, seed)
     unresolved = _unresolved(driver.compose(winner.params, seed))
     del unresolved["hydra"]
@@ -119,10 +119,11 @@ def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[st
     rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in listed]
     title = f"Leaderboard by {objective}" if winner else "Scores, in no order"
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
-    lines = [title + seeds, _table(rows)]
+    folds = f", over {len(sweep.folds)} folds" if len(sweep.folds) > 1 else ""
+    lines = [title + seeds + folds, _table(rows)]
     if repeats:
         rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in repeats]
-        lines += ["", f"Confirmation, mean of {len(repeats[0].runs)} fresh seeds", _table(rows)]
+        lines += ["", f"Confirmation, mean of {sweep.confirm} fresh seeds{folds}", _table(rows)]
     if winner and (reference := winner.result.data.get("validation_reference")):
         lines.append(f"The winner is chosen on validation, against {reference}.")
     scored = [each for each in repeats or listed if on_test(task.monitor) in each.metrics]

@@ -69,6 +69,7 @@ def resolve(cfg: DictConfig) -> Config:
     for key in ("minimize", "maximize"):
         if isinstance(config.get(key), str):
             config[key] = [config[key]]
+    _hand_fold_to_data(config)
     _check_types(config)
     config["monitor"] = config["monitor"] or task.monitor
     task.complete(config)
@@ -128,6 +129,21 @@ def _make_paths_absolute(cfg: DictConfig, keys: list[str]) -> None:
                 "Add data= with your recordings' format; --help lists them."
             )
         OmegaConf.update(cfg, key, escaped(str(Path(str(path)).expanduser().resolve())))
+
+
+def _hand_fold_to_data(config: Config) -> None:
+    """Without folds, both settings are taken out, so that stored runs which know nothing of them stay the same."""
+    data, fold = config["data"], config.pop("fold", None)
+    if (folds := data.pop("folds", None)) is None:
+        if fold is not None or "fold" in data:
+            raise ConfigError("fold needs the number of folds. Add data.folds=K.")
+        return
+    fold = data.get("fold", 0) if fold is None else fold
+    if type(folds) is not int or folds < 2:
+        raise ConfigError(f"data.folds must be a whole number from 2, or null, not {folds!r}.")
+    if type(fold) is not int or not 0 <= fold < folds:
+        raise ConfigError(f"With data.folds={folds}, fold must be a whole number from 0 to {folds - 1}, not {fold!r}.")
+    data.update(folds=folds, fold=fold)
 
 
 def _check_types(config: Config) -> None:
