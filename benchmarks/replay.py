@@ -11,7 +11,7 @@ from roadsweep.sweeps.gp.space import Choice, Interval, Point, Space
 from roadsweep.sweeps.gp.study import Observation, at_equal_length, next_to_continue, suggest
 from roadsweep.training.console import log_levels
 
-# The two wide ranges of whole numbers are searched as continuous, and rounded: Optuna's GP is slow to step through them.
+# The two wide ranges of whole numbers are searched as continuous and rounded, which Optuna's GP does much faster.
 _LCBENCH = Space(
     {name: Interval(float(low) if log else low, high, log) for name, (low, high, log) in sorted(SETTINGS.items())}
 )

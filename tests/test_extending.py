@@ -80,7 +80,8 @@ def test_a_third_task_has_a_grid_with_a_verdict_and_can_be_evaluated(tmp_path, b
 
 
 def test_a_third_task_has_a_search_that_survives_a_kill(tmp_path, bends):
-    process = start(tmp_path, *bends[1], "hydra.sweeper.n_trials=7", "hydra.sweeper.n_initial=4")
+    sizes = ["hydra.sweeper.n_trials=7", "hydra.sweeper.n_initial=4", "hydra.sweeper.confirm=0"]
+    process = start(tmp_path, *bends[1], *sizes)
     wait_for(lambda: len(list(tmp_path.glob("sweep/*/checkpoints/last.ckpt"))) > 1, process)
     process.kill()
     finish(process, -signal.SIGKILL)

@@ -112,7 +112,7 @@ class Launcher:
 
     def wait(self, seconds: float) -> None:
         """Until a batch from `start` ends, or for this long at most. What stopped a batch is raised here."""
-        errors = []
+        errors: list[BaseException] = []
         with suppress(queue.Empty):
             while True:
                 runs, error = self._ended.get(timeout=_LAST_WORDS_SECONDS if errors else seconds)

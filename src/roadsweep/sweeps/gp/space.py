@@ -137,7 +137,8 @@ class Space:
 
     def completed(self, values: Mapping[str, Any]) -> Point:
         """The point with these values, unrounded, and with every other parameter in the middle."""
-        middle = {key: dimension.value(dimension.quantile(0.5)) for key, dimension in self.dimensions.items()}
+        resting = self.coordinates({})
+        middle = {key: dimension.value(resting[key]) for key, dimension in self.dimensions.items()}
         return self._relevant(middle | dict(values))
 
     def _relevant(self, point: Point) -> Point:
