@@ -31,6 +31,7 @@ class Progress:
         self._folder, self._sweep, self._total, self.width = folder, sweep, total, width
         self._results: dict[_Identity, TrialResult] = {}
         self._shown: dict[_Identity, tuple[str, int]] = {}  # each trial's state when the files were last written
+        self.deadline = math.inf  # on the monotonic clock
         self.on_change: Callable[[], None] | None = None
         self._kept = self._count_settled()
         self._start, self._estimated = time.monotonic(), False
@@ -107,7 +108,7 @@ class Progress:
             return
         latest = read_table(curves).iloc[-1]
         rounds = math.ceil((self._total - self._kept) * len(self._sweep.repeats()) / self.width)
-        seconds = rounds * latest.seconds / latest.progress
+        seconds = min(rounds * latest.seconds / latest.progress, self.deadline - self._start)
         log.info(f"At this pace the sweep takes {duration(seconds)}, less early stops.")
         self._estimated = True
 
@@ -134,7 +135,8 @@ class Progress:
             parts.append(f"best {best.metrics[objective]:.4g} ({best.trial.label})")
         if done < self._total:
             pace = (time.monotonic() - self._start) / max(done - self._kept, self.width)
-            parts.append(f"about {duration(pace * (self._total - done))} left")
+            left = min(pace * (self._total - done), max(self.deadline - time.monotonic(), 0))
+            parts.append(f"about {duration(left)} left")
         return " | ".join(filter(None, [*parts, shown(trial.params)]))
 
 

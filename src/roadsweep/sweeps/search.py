@@ -26,12 +26,12 @@ from roadsweep.sweeps.request import as_override
 from roadsweep.sweeps.search_settings import SearchSettings, or_auto, pruning_of, space_changes, space_of
 from roadsweep.sweeps.starting_points import earlier_trials, enqueued_points
 from roadsweep.sweeps.summary import close
+from roadsweep.sweeps.timeout import seconds_to_finish
 from roadsweep.training.console import log_levels
 
 log = logging.getLogger(__name__)
 
 _FIXED_AT_THE_START = ("seeds", "objectives", "limits", "conditions", "pruner", "pruner_warmup")
-_REPORT_SECONDS = 10
 
 
 def run_search(context: HydraContext, master: DictConfig, arguments: Sequence[str]) -> SweepFolder:
@@ -108,6 +108,7 @@ class Search:
         total = sum(max(self._settings.n_trials, len(self._trials_of(study))) for study in sweep.studies)
         with driver.working_on(sweep, total) as progress:
             self._began = time.monotonic() - sweep.seconds
+            progress.deadline = self._began + (self._settings.timeout or math.inf)
             self._ended: set[str] = set()  # the studies that get no more trials
             names = [study.name for study in sweep.studies]
             journal = Journal(driver.folder.journal_file, self._space, names, sweep.objectives, sweep.maximized)
@@ -121,6 +122,8 @@ class Search:
                 winner = best.trial
                 runs = self._sweep.run_names(f"retrained-{winner.stem.removeprefix('confirm-')}")
                 sweep.trials.append(Trial(winner.number, winner.params, runs, winner.study, role="retrained"))
+            if self._settings.timeout:
+                sweep.seconds = time.monotonic() - self._began
             driver.train(sweep, progress, self._extra)
             close(driver, sweep, progress.results())
 
@@ -265,19 +268,8 @@ class Search:
         if timeout is None:
             return False
         sweep.seconds = time.monotonic() - self._began
-        runs = {run: result for each in progress.results() for run, result in each.runs if result.finished}
-        if not runs:
-            return False
-        complete = [result.seconds for result in runs.values() if result.status == "complete"]
-        # Before any is complete, the others have trained for about a tenth of their time.
-        training = max(complete or [10 * result.seconds for result in runs.values()])
-        trained = sum(result.seconds for result in runs.values())
-        overhead = max(sweep.seconds * progress.width - trained, 0) / len(runs)  # building, scoring and logging
-        own, fresh = len(sweep.repeats()), sweep.confirm * (len(sweep.folds) or 1)  # runs of one config
-        batches = [own, fresh * (sweep.leaders + 1), own * self._settings.retrain]
-        trainings = sum(math.ceil(count / progress.width) for count in batches)
-        testing = overhead * math.ceil(2 * fresh / progress.width)
-        return sweep.seconds + trainings * (training + overhead) + testing + _REPORT_SECONDS > timeout
+        needed = seconds_to_finish(sweep, progress.results(), progress.width, self._settings.retrain)
+        return needed is not None and sweep.seconds + needed > timeout
 
     def _new_trial(self, study: Study, number: int, point: Point) -> Trial:
         sweep = self._sweep
