@@ -40,6 +40,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.inference
 	$(BIN)/python -m benchmarks.precision
 	$(BIN)/python -m benchmarks.report
+	$(BIN)/python -m benchmarks.driving
 
 # SCALE=full is the paper. SCALE=laptop keeps its shape with small images, short runs and fewer repeats.
 SCALE ?= full

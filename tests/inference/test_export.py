@@ -26,6 +26,7 @@ ENCODER = {"encoder": "resnet10t", "pretrained": False}
 OTHERS = {
     "PilotNet": (SMALL, (16, 48, 1)),
     "JNet": (SMALL | {"frames": 2}, (16, 48, 2)),
+    "LaneNet": (SMALL, (16, 48, 1)),
     "MotionNet": (SMALL | {"frames": 3}, (16, 48, 3)),
     "ResnetSteering": (ENCODER, (32, 64, 1)),
     "Vgg": ({}, (128, 128)),

@@ -231,7 +231,7 @@ def test_a_checkpoint_cannot_run_code(steering_run, drive, tmp_path):
     sound = read_checkpoint(RunFolder(steering_run).best_checkpoint)
     function = sound[CARD_KEY] | {"network": {"_target_": "os.makedirs", "name": str(marker)}}
     for change, message in (
-        ({"extra": Pickled()}, "not a checkpoint"),
+        ({"extra": Pickled()}, "others can run code"),
         ({CARD_KEY: function}, "names os.makedirs"),
     ):
         torch.save(sound | change, tmp_path / "model.ckpt")

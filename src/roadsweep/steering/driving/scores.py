@@ -31,6 +31,7 @@ class Replayed:
     constant: pd.DataFrame
     sides: dict[str, float] = field(default_factory=dict)
     withheld: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def scores(self, split: str) -> RolloutScores:
         """Under the split's name, with each frame's share for the verdict's interval."""
@@ -40,7 +41,7 @@ class Replayed:
         constant = self.constant[["offset_m", "intervention"]].add_prefix("constant_")
         columns = self.trace[["metres", "steered_rad", "offset_m", "intervention"]].join(constant)
         driving = named_metrics(split, driving_metrics(self.trace), driving_metrics(self.constant))
-        return RolloutScores(driving | metrics, [], columns)
+        return RolloutScores(driving | metrics, self.warnings, columns)
 
 
 def named_metrics(split: str, ours: dict[str, float], constant: dict[str, float]) -> dict[str, float]:
@@ -88,7 +89,13 @@ def replayed(
                 f"the model steers back by {redrawn:.3f} rad between redrawn side views, but by {true:.3f} rad between "
                 "true ones, so it reads the redrawing and not the road"
             )
-    return Replayed(trace, constant, sides, withheld)
+    warnings, geometry = [], data.calibration.geometry
+    if not geometry.speed_is_recorded:
+        warnings.append(
+            f"No speed is recorded, so distances rest on an estimate of {geometry.speed:.2g} m/s. Compare driving "
+            "scores only on this recording, or set data.driving.field_of_view_degrees and camera_height_m."
+        )
+    return Replayed(trace, constant, sides, withheld, warnings)
 
 
 def side_responses(network: nn.Module, data: SteeringData, split: str, count: int, limit: int) -> dict[str, float]:
