@@ -18,6 +18,7 @@ from roadsweep.steering.driving.command import drive
 from roadsweep.training.command import quoted
 
 SHARED = "data=synthetic_track logger=csv test=false data.height=32 data.width=96 data.driving.score=false"
+SHARED += " monitor=val/mse"
 SHARED += " patience=null checkpoint.keep=final trainer.max_epochs=null trainer.check_val_every_n_epoch=1000"
 RECIPE = "experiment=steering_drive data.recovery.side_cameras=false"
 MOTION = "model=motion_net data.crop_top=0 data.crop_bottom=0.3 optimizer.lr=0.003 schedule=cosine"
@@ -41,14 +42,14 @@ MODELS = {
     "Naive PilotNet": (500, "model=pilotnet augment=recovery"),
     "Naive PilotNet, near road only": (700, "model=pilotnet augment=recovery data.crop_top=0.85"),
     "Naive J-Net": (300, "model=jnet augment=recovery"),
-    "Naive LaneNet": (600, f"{RECIPE} model.margins=[0,0] augment.recovery.margins=[0.1,0.35]"),
+    "Naive LaneNet": (600, f"{RECIPE} model.margins=[0,0] augment.recovery.margins=[0.15,0.35]"),
     "Naive LaneNet, near road only": (
         900,
         f"{RECIPE} model.margins=[0,0] augment.recovery.margins=[0.3,0.45] data.crop_top=0.85",
     ),
     "Naive LaneNet, sky only": (
         600,
-        f"{RECIPE} model.margins=[0,0] augment.recovery.margins=[0.1,0.35] data.crop_top=0.1 data.crop_bottom=0.58",
+        f"{RECIPE} model.margins=[0,0] augment.recovery.margins=[0.15,0.35] data.crop_top=0.1 data.crop_bottom=0.58",
     ),
     "steering_drive": (600, RECIPE),
     "steering_drive, barely trained": (12, RECIPE),

@@ -1,12 +1,15 @@
-# Steering: redraw each window from off the path, steering back; then mirror it, and change its light.
+# Steering: redraw each window from off the path, steering back; then mirror it, and disguise the camera.
 _target_: roadsweep.training.augment.Chain
 recovery:
-  _target_: roadsweep.steering.driving.redraw.Recovery
-  margins: ${oc.select:model.margins,[0.1,0.35]} # the redrawing's smeared edges stay within these
+  _target_: roadsweep.steering.driving.recovery.Recovery
+  margins: ${oc.select:model.margins,[0.15,0.35]} # the redrawing's smeared edges stay within these
 mirror:
   _target_: roadsweep.steering.module.MirrorDrive
+grain:
+  _target_: roadsweep.steering.driving.recovery.Grain
+  strength: 1.4
 shade:
-  _target_: roadsweep.steering.driving.redraw.Shade
+  _target_: roadsweep.steering.driving.recovery.Shade
   strength: 0.3
 light:
   _target_: roadsweep.training.augment.Relight

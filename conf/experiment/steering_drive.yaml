@@ -13,9 +13,11 @@ data:
 optimizer:
   lr: 0.003
   weight_decay: 0.05
+monitor: val/interventions_per_km
 patience: null
 checkpoint:
-  keep: final # a model that corrects the driver's wandering has no lower error for it
+  keep: final # a short validation stretch has too few interventions to choose an epoch by
 trainer:
   max_epochs: null
-  max_steps: 4000
+  max_steps: 1500 # on a few thousand frames, more drove no better and read more of the redrawing.
+  check_val_every_n_epoch: 10

@@ -28,7 +28,7 @@ class LaneNet(nn.Module):
         width: int = 96,
         frames: int = 1,
         maps: int = 16,
-        margins: Sequence[float] = (0.1, 0.35),
+        margins: Sequence[float] = (0.15, 0.35),
         targets: Sequence[str] = ("angle",),
         inputs: Sequence[str] = (),
     ) -> None:

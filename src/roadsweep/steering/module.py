@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from roadsweep.data.batches import Batch
 from roadsweep.networks.steering_layers import AngleHead, named_outputs
 from roadsweep.steering.data import SteeringData
-from roadsweep.steering.driving.redraw import Recovery
+from roadsweep.steering.driving.recovery import Recovery
 from roadsweep.training.augment import choose, coin
 from roadsweep.training.module import TaskModule
 

@@ -12,7 +12,8 @@ from roadsweep.formats.synthetic_track import Track
 from roadsweep.networks import LaneNet
 from roadsweep.steering.driving.closed_loop import Driver, drive_tracks, driving_metrics, replay
 from roadsweep.steering.driving.geometry import Geometry
-from roadsweep.steering.driving.redraw import Recovery, Redrawer, redrawn_image
+from roadsweep.steering.driving.recovery import Recovery
+from roadsweep.steering.driving.redraw import Redrawer, redrawn_image
 from roadsweep.steering.driving.scores import replayed
 from tests.steering.driving.tracks import changed_copy, opened
 

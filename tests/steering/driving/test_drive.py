@@ -95,7 +95,7 @@ def test_a_recording_that_does_not_fit_gets_the_reason_and_no_score(recording, t
 def test_a_grid_chooses_by_driving_with_ties_broken_by_offset(recording, trained, tmp_path):
     settings = [*overrides(recording), *RECIPE, f"init_from={trained}", "trainer.max_steps=1", "optimizer.lr=0"]
     settings += ["data.recovery.side_cameras=false", "trainer.limit_train_batches=1"]
-    cells = ["model.margins=[0.1,0.35],[0.12,0.4]", "seed=0,1", "monitor=val/interventions_per_km"]
+    cells = ["model.margins=[0.15,0.35],[0.16,0.37]", "seed=0,1", "monitor=val/interventions_per_km"]
     sweep = roadsweep.sweep([*settings, *cells, f"hydra.sweep.dir={tmp_path}"])
     table = roadsweep.results(sweep.path)
     assert set(table["val/interventions_per_km"]) == {0}

@@ -1,10 +1,9 @@
-"""Recorded frames, redrawn from a little off the recorded path (Bojarski et al., 2016), to judge and to teach.
+"""Recorded frames, redrawn from a little off the recorded path (Bojarski et al., 2016).
 
 The ground is taken to be flat, and all above the horizon infinitely far, so each row only moves sideways.
 Offsets are metres and headings radians, from the recorded path, with right positive.
 """
 
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -12,9 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roadsweep.errors import ConfigError
 from roadsweep.steering.driving.geometry import Geometry
-from roadsweep.training.augment import uniform
 
 
 class Redrawer(nn.Module):
@@ -54,48 +51,3 @@ def redrawn_image(image: NDArray[np.uint8], geometry: Geometry, offset: float, h
     frames = torch.tensor(image, dtype=torch.float32).permute(2, 0, 1)[None]
     [redrawn] = Redrawer(geometry, len(image))(frames, torch.tensor([offset]), torch.tensor([heading]))
     return redrawn.permute(1, 2, 0).round().byte().contiguous().numpy()
-
-
-class Recovery(nn.Module):
-    """Each window is redrawn from a random pose, and its angle becomes the one that steers back to the path.
-
-    Poses go only so far that the smeared ends of the rows stay within `margins`, the shares of the width that the
-    network ignores on each side of its top and bottom rows. A network that sees them learns to read them.
-    """
-
-    def __init__(self, margins: Sequence[float] = (0.1, 0.35)) -> None:
-        super().__init__()
-        self.margins = tuple(margins)
-
-    def prepare(
-        self, geometry: Geometry, rows: int, crop: tuple[float, float], max_offset: float, reach: float
-    ) -> None:
-        """For one data set. `reach` is how far ahead the car is to be back on the path, in metres."""
-        self.redraw, self.geometry, self.reach = Redrawer(geometry, rows, crop), geometry, reach
-        widest = 1.5 * max_offset
-        # Headings take most of the top margin at most, and offsets what is then left of each row's.
-        self.heading = min(0.6 * widest / reach, 0.7 * self.margins[0] / geometry.focal)
-        room = torch.linspace(self.margins[0], self.margins[1], rows) - self.heading * geometry.focal
-        if not self.redraw.per_metre.any():
-            raise ConfigError("The crop leaves no ground to learn recovery from. Lower data.crop_bottom.")
-        self.offset = min(widest, float((room / self.redraw.per_metre).min()))
-
-    def forward(self, frames: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
-        """Frames (N, T, 3, H, W) and angles (N,) in radians, to the same."""
-        offsets, headings = (uniform(frames, (-limit, limit)).flatten() for limit in (self.offset, self.heading))
-        redrawn = self.redraw(frames.flatten(1, 2), offsets, headings, even_edges=False).unflatten(1, frames.shape[1:3])
-        return redrawn, angles + self.geometry.steering_back(offsets, headings, self.reach)
-
-
-class Shade(nn.Module):
-    """Soft random shadows, which hide the slow changes of brightness that move with the camera, not with the road."""
-
-    def __init__(self, strength: float = 0.3) -> None:
-        super().__init__()
-        self.strength = strength
-
-    def forward(self, frames: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
-        """Frames (N, T, 3, H, W) and angles (N,), to the same."""
-        patches = frames.new_empty(len(frames), 1, 8, 4).normal_(0, self.strength)  # shadows lie across a road
-        gains = functional.interpolate(patches, frames.shape[-2:], mode="bilinear").exp()
-        return (frames * gains[:, None]).clamp_(0, 1), angles
