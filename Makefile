@@ -15,8 +15,8 @@ $(READY): pyproject.toml
 
 demo: $(READY)
 	$(TRAIN) -m hydra/sweeper=gp model=st_lstm data.height=16 data.width=48 data.batch_size=25 trainer.max_epochs=4 \
-		model.layers=2 'model.maps1=choice(4,8,16)' 'model.dropout=interval(0,0.5)' \
-		'optimizer.lr=tag(log,interval(1e-4,1e-2))' hydra.sweeper.n_trials=10 hydra.sweeper.n_initial=4 \
+		trainer.limit_train_batches=24 model.layers=2 'model.maps1=choice(4,8,16)' 'model.dropout=interval(0,0.5)' \
+		'optimizer.lr=tag(log,interval(1e-4,1e-2))' hydra.sweeper.n_trials=10 \
 		hydra.sweep.dir=multirun/demo/steering
 	$(TRAIN) -m experiment=depth_grid data=synthetic_stereo data.height=32 data.width=96 data.batch_size=4 \
 		trainer.max_epochs=5 loss.alpha_lr=0.25,1.0 loss.alpha_ds=0.5,1.0 hydra.sweep.dir=multirun/demo/depth
