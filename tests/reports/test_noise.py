@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadsweep.reports.noise import LEVEL, correlation_time, fold_reach, gain_interval, time_blocks
+from roadsweep.reports.noise import LEVEL, correlation_time, fold_reach, gain_interval, seed_choices, time_blocks
 from tests.reports.synthetic import drifting
 
 
@@ -48,7 +48,7 @@ def share_confirmed_different(repeats, seeds, correlation, seed_noise, gain=0.0,
         luck[1:] *= 1 - gain  # config 0 is the default
         validation, test = (difficulty * misses) ** 2 * luck
         winner, runner_up = np.argsort(validation.mean(axis=(1, 2)))[:2]
-        low, high = gain_interval(test[winner], test[0 if winner else runner_up], choices=leaders)
+        low, high = gain_interval(test[winner], test[0 if winner else runner_up], choices=seed_choices(leaders))
         different += (low > 0 and winner > 0) if gain else low * high > 0
     return different / repeats
 

@@ -140,7 +140,7 @@ def test_fresh_seeds_overrule_a_lucky_trial_but_only_once_all_have_ended(tmp_pat
     folder.write(sweep)
     (default, _), words = judged(tmp_path)
     assert words.startswith("The winner among 4 candidates, of which 3 were confirmed, is optimizer.lr=0.1,")
-    assert (default.metric, default.finding, default.choices) == ("test/mse", "better", 2)
+    assert (default.metric, default.finding, default.choices) == ("test/mse", "better", 1)
 
     (tmp_path / "confirm-1-9/result.json").unlink()
     assert "is optimizer.lr=0.01," in judged(tmp_path)[1]

@@ -9,7 +9,7 @@ import pandas as pd
 from roadsweep.errors import ConfigError
 from roadsweep.reports.candidates import Candidate, stored_table
 from roadsweep.reports.groups import ComparisonGroup
-from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, fold_reach, gain_interval, seed_reach
+from roadsweep.reports.noise import FEWEST_BLOCKS, LEVEL, fold_reach, gain_interval, seed_choices, seed_reach
 from roadsweep.task import MetricName, constant_of, mean_sample_scores, on_test
 
 ONE_SEED = "with one seed, the luck of training is unknown"
@@ -148,7 +148,7 @@ def _compare(group: ComparisonGroup, rival: str, parties: list[Candidate], metri
     if tested:
         # The choice of a winner flatters its validation score. Its test score shares only the luck of its seeds.
         if tested is parties and parties[0].is_confirmation:
-            choices = max(len(group.contenders) - 1, 1)
+            choices = seed_choices(len(group.contenders) - 1)
         metric, number = on_test(metric), 1
     scored = tested or parties
     ours = scored[0].metrics[metric]

@@ -38,8 +38,8 @@ def gain_interval(
 
     Costs, of which less is better, are (seeds, samples) in time order, on the same samples. One row means a
     predictor with no seed, such as the constant. `clips` numbers each sample's clip from 0; given enough of them,
-    they are the blocks that are resampled. If these seeds also chose the pair, from `choices` pairs, their luck came
-    along to the test samples, so their part of the interval allows for that number (Bonferroni).
+    they are the blocks that are resampled. If these seeds also chose the winner, their luck came along to the test
+    samples, so the level of their part of the interval is divided by `choices` (Bonferroni).
     """
     gains = theirs.mean(axis=0) - ours.mean(axis=0)
     blocks = clips if clips is not None and clips.max() + 1 >= FEWEST_BLOCKS else time_blocks(gains)
@@ -54,6 +54,11 @@ def gain_interval(
     seed_means = [side.mean(axis=1) for side in (ours, theirs) if len(side) > 1]
     reach = np.hypot(reach, seed_reach(seed_means, level / choices))
     return float(gains.mean() - reach), float(gains.mean() + reach)
+
+
+def seed_choices(leaders: int) -> int:
+    """`gain_interval`'s `choices` for the best of so many. Being chosen errs only upwards, which is half the level."""
+    return max((leaders + 1) // 2, 1)
 
 
 def fold_reach(gains: NDArray[np.float64], folds: int, level: float) -> float:
