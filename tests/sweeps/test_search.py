@@ -96,7 +96,7 @@ def test_other_work_is_refused_and_the_folder_left_alone(search, override, named
     assert snapshot(search) == before
 
 
-def test_studies_of_one_seed_share_their_start_and_an_exhausted_space_ends(tmp_path):
+def test_studies_of_one_seed_share_their_start_and_an_exhausted_space_ends(tmp_path, no_report):
     studies = ["hydra.sweeper.acquisition=[lcb,mpi]", "hydra.sweeper.n_initial=2", "hydra.sweeper.pruner=none"]
     studies.append("hydra.sweeper.confirm=0")
     output = sweep_here(

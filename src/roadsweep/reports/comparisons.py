@@ -219,7 +219,10 @@ def _from_folds(comparison: Comparison, scored: list[Candidate], level: float) -
     if not np.ptp(gains):
         return replace(comparison, obstacle="the folds show no spread to judge by")
     reach = fold_reach(gains, scored[0].result.config["data"]["folds"], level)
-    return replace(comparison, interval=(comparison.gain - reach, comparison.gain + reach), by_fold=tuple(gains))
+    high = comparison.gain + reach
+    if not comparison.maximized and min(comparison.ours, *theirs) >= 0:
+        high = min(high, comparison.theirs)  # an error can fall no further than to zero
+    return replace(comparison, interval=(comparison.gain - reach, high), by_fold=tuple(gains))
 
 
 def _from_seeds_alone(comparison: Comparison, scored: list[Candidate], level: float, reason: str) -> Comparison:

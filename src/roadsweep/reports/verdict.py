@@ -87,7 +87,7 @@ def _winner(group: ComparisonGroup) -> str:
     if len(group.candidates) == 1:
         return f"The only candidate is {winner.label}, with {score}."
     field = counted(sum(each.trial.role != "default" for each in group.candidates), "candidate")
-    if winner.is_confirmation:
+    if winner.is_confirmation and len(group.contenders) > 1:
         field += f", of which {sum(each.is_confirmation for each in group.candidates)} were confirmed,"
     words = f"The winner among {field}{_limits(winner)} is {winner.label}, with {score}."
     return words + (" That is the default config." if winner is group.default else "")

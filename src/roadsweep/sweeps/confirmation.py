@@ -24,14 +24,14 @@ _FIRST_SEED = 1000  # far from those that a grid may yet grow to
 _MOST = 100
 
 
-def settle_confirmation(sweep: Sweep, stored: Sweep | None, seeds: Any, leaders: Any, default_seeds: int) -> None:
+def settle_confirmation(sweep: Sweep, stored: Sweep | None, seeds: Any, count: Any, default_seeds: int) -> None:
     """Note `hydra.sweeper.confirm` and `leaders` in a sweep. Where they are "auto", a stored sweep keeps its own."""
     sweep.confirm = (stored.confirm if stored else default_seeds) if seeds == "auto" else seeds
-    sweep.leaders = ((stored and stored.leaders) or LEADERS) if leaders == "auto" else leaders
+    sweep.leaders = ((stored and stored.leaders) or LEADERS) if count == "auto" else count
     if type(sweep.confirm) is not int or not (sweep.confirm == 0 or 2 <= sweep.confirm <= _MOST):
         raise ConfigError(f"hydra.sweeper.confirm takes from 2 to {_MOST} seeds, or 0 for none, not {seeds}.")
     if type(sweep.leaders) is not int or not 1 <= sweep.leaders <= _MOST:
-        raise ConfigError(f"hydra.sweeper.leaders takes a whole number from 1 to {_MOST}, not {leaders}.")
+        raise ConfigError(f"hydra.sweeper.leaders takes a whole number from 1 to {_MOST}, not {count}.")
 
 
 def confirm(
@@ -47,13 +47,13 @@ def confirm(
     def repeated(trial: Trial, stem: str) -> Trial:
         return replace(trial, runs=sweep.run_names(f"confirm-{stem}", seeds), role="confirmation", seeds=seeds)
 
-    chosen = _leaders(sweep, results)
     default = next((each.trial for each in results if each.trial.is_default), None)
+    defaults = []
     if default and (with_default or default is best.trial):
-        chosen.append(default)
-    trials = [repeated(trial, trial.stem) for trial in chosen]
-    if with_default and not default and (stem := _stem_of_default(driver, sweep, best, seeds, extra)):
-        trials.append(repeated(Trial(0, {}, [], is_default=True), stem))
+        defaults.append(repeated(default, default.stem))
+    elif with_default and (stem := _stem_of_default(driver, sweep, best, seeds, extra)):
+        defaults.append(repeated(Trial(0, {}, [], is_default=True), stem))
+    trials = [repeated(trial, trial.stem) for trial in leaders(sweep, results, least=2 - len(defaults))] + defaults
     sweep.trials += trials
     log.info(f"Confirming {', '.join(trial.label for trial in trials)} on {len(seeds)} fresh seeds.")
 
@@ -72,17 +72,21 @@ def confirm(
         progress.forget()
 
 
-def _leaders(sweep: Sweep, results: list[TrialResult]) -> list[Trial]:
-    """The best few besides the default config. If that outran all the others, the best of those is still its rival."""
+def leaders(sweep: Sweep, results: list[TrialResult], least: int) -> list[Trial]:
+    """The best few besides the default config. A verdict takes two configs, so pruned trials make up the `least`."""
     objective = sweep.objectives[0]
-    leaders = [each for each in ranked(sweep, results) if not each.trial.is_default]
-    if not leaders:
-        pruned = [each for each in results if each.status == "pruned" and objective in each.metrics]
-        allowed = [each for each in pruned if sweep.keeps_limits(each.metrics)]
-        leaders = sorted(allowed, key=lambda each: sweep.cost(objective, each.metrics[objective]))[:1]
-    trials = [each.trial for each in leaders]
-    points = [trial.params for trial in trials]  # several studies may have found the same one
-    return [trial for index, trial in enumerate(trials) if trial.params not in points[:index]][: sweep.leaders]
+
+    def distinct(listed: list[TrialResult]) -> list[Trial]:  # several studies may have found the same point
+        trials = [each.trial for each in listed if not each.trial.is_default]
+        points = [trial.params for trial in trials]
+        return [trial for index, trial in enumerate(trials) if trial.params not in points[:index]]
+
+    complete = ranked(sweep, results)
+    pruned = [each for each in results if each.status == "pruned" and objective in each.metrics]
+    pruned = sorted(
+        (each for each in pruned if sweep.keeps_limits(each.metrics)), key=lambda each: each.rank_key(sweep)
+    )
+    return distinct(complete + pruned)[: max(least, min(sweep.leaders, len(distinct(complete))))]
 
 
 def _stem_of_default(

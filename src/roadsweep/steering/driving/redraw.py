@@ -4,7 +4,6 @@ The ground is taken to be flat, and all above the horizon infinitely far, so eac
 Offsets are metres and headings radians, from the recorded path, with right positive.
 """
 
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
