@@ -1,5 +1,5 @@
 # @package _global_
-# Our recipe for steering from one frame, which is the kind of model to drive a small car with.
+# Our recipe for the lowest offline error from one frame. To drive a car, use steering_drive.
 defaults:
   - override /model: resnet_steering
   - override /augment: mirror_light

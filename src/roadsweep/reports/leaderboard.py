@@ -153,7 +153,7 @@ def _constant_scores(candidates: list[Candidate], names: list[str]) -> dict[str,
 def _leaderboard(group: ComparisonGroup) -> Table:
     objective = group.objective
     others = []
-    headline = group.task.headline if group.task else ()
+    headline = (group.task.monitor, *group.task.headline) if group.task else ()
     for name in filter(None, [group.metric, group.result.monitor, baseline_metric(group), *headline]):
         others += [name, on_test(name)]
     others += [*MODEL_METRICS, *group.complete[0].sweep.limits]

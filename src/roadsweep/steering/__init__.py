@@ -178,11 +178,17 @@ class SteeringTask(Task):
         ]
 
     def caveats(self, results: list[RunResult]) -> list[str]:
-        """Why a low error of a model with several frames proves little."""
-        unreplayed = [result for result in results if "val/interventions_per_km" not in result.metrics]
-        if all(result.config["model"].get("frames", 1) == 1 for result in unreplayed):
-            return []
-        return [
-            "A model that sees several frames can read off how the car is already turning, "
-            "so its low offline error does not show that it can drive."
-        ]
+        """What the errors, and the replay, cannot show."""
+        caveats = []
+        replayed = [result for result in results if "val/interventions_per_km" in result.metrics]
+        if any(result.config["model"].get("frames", 1) > 1 for result in results if result not in replayed):
+            caveats.append(
+                "A model that sees several frames can read off how the car is already turning, "
+                "so its low offline error does not show that it can drive."
+            )
+        if any("recovery" in each.config["augment"] and "val/side_response" not in each.metrics for each in replayed):
+            caveats.append(
+                "These models learned from redrawn frames and are replayed on redrawn frames, and the recording has no "
+                "side views to check that by. On a real road they may steer back less."
+            )
+        return caveats

@@ -117,7 +117,8 @@ def score_split(
     metrics, warnings = scorer.metrics(rows) | rollout.metrics, scorer.warnings(rows) + rollout.warnings
     if not _beats_baseline(task, metrics, scorer.split):
         warnings.append(
-            f"The model does not beat the constant predictor ({task.baseline}) on the {scorer.split} split."
+            f"The model does not beat the constant predictor ({task.baseline}) on the {scorer.split} split, "
+            f"by {MetricName.parse(task.monitor).metric}."
         )
     if scored < len(scorer.samples):
         warnings.append(f"Only the first {scored} of {len(scorer.samples)} {scorer.split} samples were scored.")
