@@ -2,7 +2,7 @@
 
 python -m benchmarks.driving [FOLDER]
 
-Runs are kept in FOLDER, so a second call only scores them. It takes about 25 minutes on one core.
+Runs are kept in FOLDER, so a second call only scores them. It takes about 15 minutes on one core.
 """
 
 import sys
@@ -10,10 +10,12 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import torch
 from scipy.stats import spearmanr
 
 import roadsweep
-from roadsweep.steering.driving.closed_loop import driving_metrics
+from roadsweep.formats.synthetic_track import FRAME_SECONDS, recorded_track
+from roadsweep.steering.driving.closed_loop import Driver, drive_tracks, driving_metrics
 from roadsweep.steering.driving.command import drive
 from roadsweep.training.command import quoted
 
@@ -57,9 +59,25 @@ MODELS = {
     "steering_drive, harsh": (500, f"{RECIPE} data.recovery.seconds=0.2"),
 }
 # Recordings of other tracks, 1.6 km in all. The fit is made on them, as on a user's own.
-REPLAYED = ["data=synthetic_track", "data.source.seed=1", "data.source.tracks=4", "data.source.frames=600"]
+SEED, TRACKS, FRAMES = 1, 4, 600
+REPLAYED = (
+    f"data=synthetic_track data.source.seed={SEED} data.source.tracks={TRACKS} data.source.frames={FRAMES}".split()
+)
 TRUE_KM = 3
 WELL = 1  # interventions per km, at most
+
+
+def on_the_replayed_tracks(folder: Path) -> float:
+    """Interventions per km with true views, over about the stretches that were recorded."""
+    model = roadsweep.load(folder)
+    inputs = model.card.preprocessing
+    tracks = [recorded_track((SEED, number), FRAMES) for number in range(1, TRACKS + 1)]
+    for track in tracks:
+        track.length = FRAMES * FRAME_SECONDS * track.speed.mean()
+    driver = Driver(lambda frames, _: model.network(frames), inputs["frames"], 1, torch.device("cpu"))
+    size, crop = (inputs["height"], inputs["width"]), (inputs["crop_top"], inputs["crop_bottom"])
+    with torch.inference_mode():
+        return driving_metrics(drive_tracks(tracks, driver, size, crop))["interventions_per_km"]
 
 
 def measure(folder: Path, steps: int, settings: str) -> dict[str, float | None]:
@@ -72,7 +90,8 @@ def measure(folder: Path, steps: int, settings: str) -> dict[str, float | None]:
         trace = pd.read_csv(drive(folder, REPLAYED, split="all", video_seconds=0).path / "trace.csv")
         unchecked = driving_metrics(trace)["interventions_per_km"]
     return {
-        "true": true["test/interventions_per_km"],
+        "true, other tracks": true["test/interventions_per_km"],
+        "true, same tracks": on_the_replayed_tracks(folder),
         "replay, with side cameras": checked,
         "replay, without": unchecked,
         "mse": replay.metrics["test/mse"],
@@ -85,14 +104,18 @@ def main(folder: Path) -> None:
     for number, (name, model) in enumerate(MODELS.items()):
         rows[name] = measure(folder / f"model_{number:02d}", *model)
         print(name, rows[name], file=sys.stderr, flush=True)
-    table = pd.DataFrame(rows).T.astype(float).sort_values("true")
-    print(table.to_string(float_format="{:.3g}".format, na_rep="withheld"))
-    for column in ("replay, with side cameras", "replay, without", "mse"):
-        scored = table.dropna(subset=column)
-        print(f"Spearman of {column} with true driving: {spearmanr(scored[column], scored['true']).statistic:.2f}")
-        if column != "mse":
-            flattered = scored[(scored[column] <= WELL) & (scored["true"] > WELL)]
-            print(f"  of {len(scored)} models, wrongly said to drive well: {', '.join(flattered.index) or 'none'}")
+    show(pd.DataFrame(rows).T.astype(float))
+
+
+def show(table: pd.DataFrame) -> None:
+    print(table.sort_values("true, other tracks").to_string(float_format="{:.3g}".format, na_rep="withheld"))
+    for truth in ("true, same tracks", "true, other tracks"):
+        for column in ("replay, with side cameras", "replay, without", "mse"):
+            scored = table.dropna(subset=column)
+            print(f"Spearman of {column} and {truth}: {spearmanr(scored[column], scored[truth]).statistic:.2f}")
+            if column != "mse":
+                flattered = scored[(scored[column] <= WELL) & (scored[truth] > WELL)]
+                print(f"  of {len(scored)} models, wrongly said to drive well: {'; '.join(flattered.index) or 'none'}")
 
 
 if __name__ == "__main__":

@@ -41,5 +41,5 @@ def test_a_recording_is_read_as_the_simulators(tmp_path):
     assert drive.speed[0] == pytest.approx(Car(Track(5)).speed, abs=1e-3)
     assert ((drive.throttle > 0) & (drive.throttle < 1)).all()
     left = read_image(drive.side_frames[0][0]).astype(int)
-    errors = [np.abs(left - Track(5, 1.1 * 12 * 0.05 * 17).view(0, side)).mean() for side in (-0.9, 0, 0.9)]
+    errors = [np.abs(left - world.recorded_track(5, 12).view(0, side)).mean() for side in (-0.9, 0, 0.9)]
     assert np.argmin(errors) == 0

@@ -164,9 +164,14 @@ def expert_angle(car: Car, aim: float = 0.0) -> float:
     return (bend - 2 * (car.offset - aim + 18 * car.heading) / 18**2) / CURVATURE_PER_RAD
 
 
+def recorded_track(seed: int | tuple[int, ...], frames: int) -> Track:
+    """The track that `write_track_drive` drives on. It is longer than the drive."""
+    return Track(seed, length=1.1 * frames * FRAME_SECONDS * _TOP_SPEED)
+
+
 def write_track_drive(folder: Path, seed: int | tuple[int, ...], frames: int) -> None:
     """Record the expert on one track, as the Udacity simulator would: three cameras, steering, throttle and speed."""
-    car = Car(Track(seed, length=1.1 * frames * FRAME_SECONDS * _TOP_SPEED))
+    car = Car(recorded_track(seed, frames))
     rng, seconds = np.random.default_rng(seed), FRAME_SECONDS * np.arange(frames)
     aims, tremor = 0.12 * _waves(rng, seconds, (7, 13)), 0.012 * _waves(rng, seconds, (0.7, 1.3, 2.3))
 
