@@ -51,6 +51,16 @@ data:
   skip_damaged: false
   repair_glitches: true
   side_angle_offset: 0.087
+  driving:
+    score: true
+    horizon: null
+    curvature_per_rad: null
+    camera_height_m: null
+    field_of_view_degrees: null
+    max_offset_m: null
+  recovery:
+    seconds: 0.55
+    side_cameras: false
   name: sullychen
   source:
     _target_: roadsweep.formats.read_drives

@@ -1,4 +1,5 @@
 seed: 0
+fold: null
 test: true
 retrain: false
 patience: null
@@ -40,10 +41,14 @@ data:
   crop_bottom: 0.0
   frames: ${oc.select:model.frames,1}
   frame_step: 1
+  targets:
+  - angle
+  inputs: []
   max_rows: null
   split:
     val: 0.16
     test: 0.2
+  folds: null
   whole_drives:
     train: []
     val: []
@@ -51,6 +56,16 @@ data:
   skip_damaged: false
   repair_glitches: true
   side_angle_offset: 0.087
+  driving:
+    score: true
+    horizon: null
+    curvature_per_rad: null
+    camera_height_m: null
+    field_of_view_degrees: null
+    max_offset_m: null
+  recovery:
+    seconds: 0.55
+    side_cameras: false
   name: sullychen
   source:
     _target_: roadsweep.formats.read_drives

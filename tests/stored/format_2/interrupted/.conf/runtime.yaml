@@ -19,11 +19,12 @@ hydra:
         python train.py -m hydra/sweeper=gp model=jnet 'optimizer.lr=tag(log,interval(1e-5,1e-2))'
 
       Steering
-        model=       pilotnet (default), jnet, st_lstm, motion_net, resnet_steering
-        data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv
-        augment=     none (default), mirror, mirror_light
+        model=       pilotnet (default), jnet, st_lstm, motion_net, resnet_steering, lane_net
+        data=        synthetic_road (default), sullychen, udacity, udacity_sim, donkey, steering_csv,
+                     labelled_names, video_log, synthetic_track
+        augment=     none (default), mirror, mirror_light, recovery
         loss=        mse (default), l1, huber
-        experiment=  steering_paper, steering_best, steering_single_frame;
+        experiment=  steering_drive, steering_paper, steering_best, steering_single_frame;
                      with -m: st_lstm_bo, acquisition_study, st_lstm_nas
       Depth
         model=       vgg_aspp, vgg, resnet_depth

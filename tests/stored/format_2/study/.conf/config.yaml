@@ -14,6 +14,7 @@ defaults:
   - debug: null
 
 seed: 0 # weights, data order, dropout and augmentation
+fold: null # with data.folds=K, the one that is held out: 0 in a single run, and each in turn in a sweep
 test: true # score the test split at the end; a GP search turns this off for its trials
 retrain: false # train on training + validation and keep the final weights
 patience: null # stop after this many validations without a better score
