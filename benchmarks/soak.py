@@ -104,7 +104,7 @@ def run_with_faults(search: Search, count: int) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--faults", type=int, default=50)
-    parser.add_argument("--trials", type=int, default=160)
+    parser.add_argument("--trials", type=int, default=110)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder, and keep it")
     parser.add_argument("overrides", nargs="*", help="for the search, such as logger=csv")

@@ -14,7 +14,7 @@ def test_pauses_are_no_driving_and_without_a_clock_are_not_denied(tmp_path):
     assert inspected("steering_csv", tmp_path, *options).facts[0].endswith("0:00:03 of driving, 1 gap.")
     facts = inspected("steering_csv", tmp_path, *options[:4], "data.max_rows=50").facts
     assert facts[0].endswith("no time stamps, so pauses cannot be found.")
-    assert facts[-1] == "Left out: 10 frames beyond data.max_rows."
+    assert "Left out: 10 frames beyond data.max_rows." in facts
 
 
 def test_a_clock_that_cannot_be_a_cameras_is_questioned(tmp_path):

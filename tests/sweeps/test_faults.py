@@ -103,6 +103,17 @@ def before_jobs(monkeypatch, *actions):
     monkeypatch.setattr("roadsweep.sweeps.launching.run_job", run_job)
 
 
+def test_a_cause_that_comes_back_stops_the_sweep_again_and_one_that_stays_is_passed(tmp_path, monkeypatch):
+    folder, order = tmp_path / "sweep", tmp_path / "order"
+    cells = ["trainer.max_epochs=1", "optimizer.lr=range(0.001,0.0075,0.001)", f"+hydra.job.env_set.TOY_FAULT={order}"]
+    order.write_text("raise")
+    assert "3 trials in a row failed alike" in sweep_here(folder, *cells, status=2)
+    before_jobs(monkeypatch, order.unlink, lambda: None, lambda: None, lambda: order.write_text("raise"))
+    assert "3 trials in a row failed alike" in here("resume", folder, status=2)
+    here("resume", folder)
+    assert trials(folder)["status"].tolist() == ["complete"] * 3 + ["failed"] * 4
+
+
 def test_a_hung_or_faltering_run_goes_on_in_a_new_worker(tmp_path, monkeypatch):
     folder, order = tmp_path / "sweep", tmp_path / "order"
     before_jobs(monkeypatch, lambda: order.write_text("hang"), lambda: order.write_text("falter"))

@@ -66,7 +66,7 @@ class Sweep:
     pruner_warmup: int = 0  # validations that are never pruned
     maximized: list[str] = field(default_factory=list)  # the objectives and limited metrics of which more is better
     code: dict[str, str] = field(default_factory=dict)  # a hash of each of the user's modules that the trials use
-    known_failures: list[str] = field(default_factory=list)  # causes that the user has seen, and resumed after
+    known_failures: dict[str, str] = field(default_factory=dict)  # by run, the cause that the user has resumed after
     # The defaults from here on are how format 1 behaved.
     folds: list[int] = field(default_factory=list)  # those that are held out in turn, if the data has folds
     confirm: int = 0  # fresh seeds

@@ -241,7 +241,7 @@ class Driver:
 
     def _reopen_runs(self, sweep: Sweep) -> None:
         """Give failed and damaged runs another try, and note an edit of the code that the user has accepted."""
-        known = list(self._found.known_failures) if self._found else []
+        known = dict(self._found.known_failures) if self._found else {}
         if not self.stored:
             shutil.rmtree(self.folder.starts_folder, ignore_errors=True)
         planned = {run for trial in sweep.trials for run in self.folder.runs_of(trial)}
@@ -249,7 +249,9 @@ class Driver:
             result = run.read()
             failed = result.status == "failed"
             if failed:
-                known.append(str(result.cause))
+                known[run.path.name] = str(result.cause)
+            elif result.finished:
+                known.pop(run.path.name, None)
             if failed and run not in planned and not run.last_checkpoint.exists():
                 shutil.rmtree(run.path)  # its name may go to another point
             elif not self.stored:
@@ -259,7 +261,7 @@ class Driver:
                 code = {module: sweep.code.get(module, digest) for module, digest in result.code.items()}
                 if (status, code) != (result.status, result.code):
                     run.write(replace(result, status=status, code=code))
-        sweep.known_failures = list(dict.fromkeys(known))
+        sweep.known_failures = known
 
     def _store_configs(self, params: Mapping[str, Any]) -> None:
         self.snapshot.store(self.folder.path, [*self.master.hydra.overrides.hydra, *self.request.overrides(params)])

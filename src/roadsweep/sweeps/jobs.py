@@ -231,7 +231,9 @@ def _train_despite_setbacks(job: Job) -> RunResult:
 def _stop_if_repeated(folder: SweepFolder, cause: str) -> None:
     """Trials that fail alike tell of the machine or the code, and not of their settings."""
     sweep = folder.read()
-    if cause in sweep.known_failures or cause.startswith(_OWN_CAUSES):
+    # A cause is accepted once a run that was tried again has met it again. One that had gone, and is back, is not.
+    retried = (RunFolder(folder.path / run) for run, known in sweep.known_failures.items() if known == cause)
+    if cause.startswith(_OWN_CAUSES) or any(run.exists() and run.read().cause == cause for run in retried):
         return
     started = {run: trial for trial in sweep.trials for run in folder.runs_of(trial) if run.exists()}
     alike = set()
