@@ -65,8 +65,8 @@ def is_final(run: Path) -> bool:
 
 def settled(folder: Path) -> dict[Path, float]:
     """When each run that has ended for good wrote its result."""
-    results = written(folder, "*/result.json")
-    return {path: when for path, when in results.items() if is_final(path.parent)}
+    # The status is read first, or a run that ends meanwhile would get the time of its start.
+    return {path: path.stat().st_mtime for path in folder.glob("*/result.json") if is_final(path.parent)}
 
 
 def run_unbroken(folder: Path, overrides: list[str], n_trials: int) -> float:
@@ -104,7 +104,7 @@ def run_with_faults(search: Search, count: int) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--faults", type=int, default=50)
-    parser.add_argument("--trials", type=int, default=110)
+    parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder, and keep it")
     parser.add_argument("overrides", nargs="*", help="for the search, such as logger=csv")
