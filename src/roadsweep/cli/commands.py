@@ -1,6 +1,7 @@
 """The `roadsweep` subcommands: their arguments, and what they print. Each imports what it needs only when it runs."""
 
 import argparse
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -186,6 +187,7 @@ def _serve(options: argparse.Namespace) -> None:
     model = api.load(options.model, accept_code=options.accept_code)
     chosen = _chosen(options, "host", "port", "speed_mph", "full_lock", "rate", "crop")
     server = model.task.server(model, **{name: value for name, value in chosen.items() if value is not None})
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     print(*server.lines, "Ctrl-C stops it.", sep="\n", flush=True)
     with suppress(KeyboardInterrupt):
         server.serve_forever()
