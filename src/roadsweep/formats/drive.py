@@ -13,6 +13,7 @@ from roadsweep.formats.faults import Fault
 # A gap is a step longer than both of these. Recorders stall: SullyChen's 2018 steps reach 0.34 s, 6 times the median.
 GAP_SECONDS = 0.4
 GAP_MEDIAN_STEPS = 3
+USUAL_RATE = 20.0  # frames a second, for footage with no usable clock
 MAX_RATE = 150  # frames a second. Faster time stamps are of a conversion, as in a DonkeyCar tub made from a v1 tub
 
 

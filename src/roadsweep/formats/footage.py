@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from roadsweep.errors import DataError
 from roadsweep.formats import read_drives
-from roadsweep.formats.drive import Drive, frame_intervals
+from roadsweep.formats.drive import USUAL_RATE, Drive, frame_intervals
 from roadsweep.formats.faults import list_faults
 from roadsweep.formats.images import IMAGE_SUFFIXES, MAX_PIXELS, ImageError, list_images, read_image
 from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings
@@ -21,7 +21,6 @@ from roadsweep.formats.video import VIDEO_SUFFIXES, open_capture
 
 log = logging.getLogger(__name__)
 
-_USUAL_RATE = 20.0  # frames a second, for footage with no clock
 _SKIP = "To leave such frames out, add --skip-damaged."
 _FAULTS_SHOWN = 5
 
@@ -57,7 +56,7 @@ class Footage:
     frames: Iterator[Frame]  # decoded one at a time
     count: int | None  # a video's is an estimate, and may be unknown
     place: Path  # the file or folder that holds all of it
-    rate: float = _USUAL_RATE  # frames a second at which to play it
+    rate: float = USUAL_RATE  # frames a second at which to play it
     labelled: bool = False  # whether its frames have angles
 
 
@@ -91,7 +90,7 @@ def _recording(drives: list[Drive], folder: Path, skip_damaged: bool, full_locks
         for warning in drive.warnings:
             log.warning("Warning: %s", warning)
     files = (file for drive in drives for file in _files_of(drive, full_locks.get(drive.format)))
-    rate = drives[0].rate or _USUAL_RATE
+    rate = drives[0].rate or USUAL_RATE
     return Footage(_decoded(files, skip_damaged), sum(map(len, drives)), folder, rate, labelled=True)
 
 
@@ -144,4 +143,4 @@ def _video(path: Path) -> Footage:
                 "Warning: %s states %d frames, but %d could be read. Is it cut short?", path, stated, number + 1
             )
 
-    return Footage(frames(), stated or None, path, rate or _USUAL_RATE)
+    return Footage(frames(), stated or None, path, rate or USUAL_RATE)

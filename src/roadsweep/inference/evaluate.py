@@ -47,7 +47,7 @@ class Subject:
         if split not in (None, *SPLIT_CHOICES):
             raise ConfigError(f"The split is one of {', '.join(SPLIT_CHOICES)}, not {split!r}.")
         selection = self.chooser.select(overrides, split, config_dir)
-        scored = "test" if selection.split == "all" else selection.split
+        scored = selection.scored_split
         if not len(selection.data.samples(scored)):
             hint = self.chooser.other_data_hint
             raise DataError(f"The {scored} split is empty. Choose another with --split, or give {hint}.")
@@ -90,7 +90,7 @@ def evaluate(
     subject = open_subject(path, out, accept_code)
     model, run, result = subject.model, subject.run, subject.result
     selection = subject.select(overrides, split, config_dir)
-    scored = "test" if selection.split == "all" else selection.split
+    scored = selection.scored_split
     count = len(selection.data.samples(scored))
     out = out or run.path / "evaluations" / subject.folder_name(selection.split, selection, overrides)
     scorer = model.task.scorer(selection.data, scored, model.card.baseline)

@@ -30,6 +30,11 @@ class Selection:
     title: str
     warnings: list[str]
 
+    @property
+    def scored_split(self) -> str:
+        """The split of `data` that holds the chosen samples."""
+        return "test" if self.split == "all" else self.split
+
 
 class EvaluationData:
     """Chooses the data for one `evaluate` command. A task's subclass adds what is particular to it."""

@@ -32,11 +32,16 @@ def angle_metrics(errors: NDArray[np.float64]) -> dict[str, float]:
     }
 
 
+def constants_of(baseline: float | dict[str, float]) -> dict[str, float]:
+    """A stored baseline by output name. That of the angle alone is a bare number."""
+    return baseline if isinstance(baseline, dict) else {"angle_rad": baseline}
+
+
 class SteeringScorer(Scorer):
     """Its rows hold each frame's true and predicted angle, and likewise any throttle. `baseline` is the angle."""
 
     def __init__(self, data: SteeringData, split: str, baseline: float | dict[str, float]) -> None:
-        self._constants = baseline if isinstance(baseline, dict) else {"angle_rad": baseline}
+        self._constants = constants_of(baseline)
         super().__init__(data, split, self._constants["angle_rad"])
         self.data = data
         self._positions = data.timed_windows(split)

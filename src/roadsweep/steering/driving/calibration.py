@@ -16,14 +16,13 @@ from numpy.typing import NDArray
 from roadsweep.data.cache import cached_array
 from roadsweep.data.samples import spread
 from roadsweep.errors import ConfigError
-from roadsweep.formats.drive import Drive, frame_intervals
+from roadsweep.formats.drive import USUAL_RATE, Drive, frame_intervals
 from roadsweep.formats.images import ImageError, read_image, resize_area
 from roadsweep.steering.driving.geometry import Fit, Floats, Geometry, NoFitError, Recording, fit_recording
 
 if TYPE_CHECKING:
     from roadsweep.steering.data import SteeringData
 
-_USUAL_RATE = 20  # frames a second, for drives with no usable clock
 _SIDE_FRAMES = 12  # that the side cameras' distance is fitted on
 
 
@@ -174,7 +173,7 @@ def side_frames(drive: Drive) -> tuple[Sequence[Path], Sequence[Path]] | None:
 
 def _seconds(drive: Drive) -> Floats:
     if drive.times is None or not drive.rate:
-        return np.full(len(drive), 1 / _USUAL_RATE)
+        return np.full(len(drive), 1 / USUAL_RATE)
     return np.roll(frame_intervals(drive.times, drive.starts), -1)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.images import read_image
 from roadsweep.formats.synthetic_track import FRAME_SECONDS, Track
 from roadsweep.inference.evaluate import Subject, open_subject
+from roadsweep.inference.evaluation_data import Selection
 from roadsweep.runs.files import write_record, write_table
 from roadsweep.steering import SteeringTask
 from roadsweep.steering.data import SteeringData
@@ -20,6 +22,7 @@ from roadsweep.steering.driving.closed_loop import MAX_OFFSET_M, drive_tracks, d
 from roadsweep.steering.driving.geometry import NoFitError
 from roadsweep.steering.driving.redraw import redrawn_image
 from roadsweep.steering.driving.scores import driver_of, named_metrics, replayed
+from roadsweep.steering.scoring import constants_of
 from roadsweep.steering.video import write_driving_video
 from roadsweep.training.hardware import device_type
 from roadsweep.training.scoring import exact_inference
@@ -79,7 +82,7 @@ def drive(
     elif km is not None:
         raise ConfigError("--km is for unseen tracks of data=synthetic_track. A replay covers its whole split.")
     else:
-        trip = _in_replay(subject, selection.data, selection.split, selection.title)
+        trip = _in_replay(subject, selection)
 
     out = out or subject.run.path / "driving" / subject.folder_name(trip.folder_name, selection, overrides)
     title = f"{subject.result.name}, weights of epoch {subject.model.epoch}, {trip.place}"
@@ -100,8 +103,7 @@ def unseen_track(seed: int, number: int, length: float = 1000.0) -> Track:
 
 
 def _constant(subject: Subject) -> float:
-    baseline = subject.model.card.baseline
-    return float(baseline["angle_rad"] if isinstance(baseline, dict) else baseline)
+    return float(constants_of(subject.model.card.baseline)["angle_rad"])
 
 
 def _on_tracks(subject: Subject, data: SteeringData, seed: int, km: float) -> _Trip:
@@ -114,22 +116,20 @@ def _on_tracks(subject: Subject, data: SteeringData, seed: int, km: float) -> _T
         traces.append(trace.assign(track=trace["track"] + first))
         constants.append(drive_tracks(tracks, _constant(subject), (data.height, data.width), data.crop))
     trace = pd.concat(traces, ignore_index=True)
-    shown: dict[int, Track] = {}
+    track_of = lru_cache(maxsize=1)(unseen_track)  # the video shows one after another
 
     def view(row: int) -> NDArray[np.uint8]:
         number, *pose = (trace[name][row] for name in ("track", "along", "offset_m", "heading_rad"))
-        if number not in shown:
-            shown.clear()
-            shown[number] = unseen_track(seed, int(number), length)
-        return shown[number].view(*pose)
+        return track_of(seed, int(number), length).view(*pose)
 
     metrics = named_metrics("test", driving_metrics(trace), driving_metrics(pd.concat(constants)))
     place = f"on {km:g} km of unseen synthetic track"
     return _Trip(place, "track", trace, metrics, [], view, 1 / FRAME_SECONDS, MAX_OFFSET_M)
 
 
-def _in_replay(subject: Subject, data: SteeringData, split: str, title: str) -> _Trip:
-    scored = "test" if split == "all" else split
+def _in_replay(subject: Subject, selection: Selection) -> _Trip:
+    data: SteeringData = selection.data
+    split, scored, title = selection.split, selection.scored_split, selection.title
     rows, calibration = data.targets(scored), data.calibration
     try:
         replay = replayed(subject.model.network, data, scored, len(rows), _constant(subject), side_samples=2000)
