@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
-    from roadsweep.runs.run import RunResult
+    from roadsweep.runs.run import RunFolder, RunResult
     from roadsweep.training.checkpoint import Card
     from roadsweep.training.module import TaskModule
     from roadsweep.training.scoring import Scorer
@@ -165,6 +165,10 @@ class Task(ABC):
 
     def report_blocks(self, group: ComparisonGroup) -> list[Block]:
         """Tables and pictures to follow a comparison group's leaderboard."""
+        return []
+
+    def evaluation_blocks(self, folder: RunFolder, split: str, label: str) -> list[Block]:
+        """Pictures of what `evaluate` has just stored in `folder`, for a page beside the scores."""
         return []
 
     def caveats(self, results: list[RunResult]) -> list[str]:

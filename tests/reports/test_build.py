@@ -155,13 +155,15 @@ def test_the_pareto_front_is_what_nothing_dominates(points):
 def test_a_damaged_file_costs_only_what_it_held(tmp_path, damage):
     depth = depth_run(tmp_path / "depth", 0.1, {})
     steering = steering_run(tmp_path / "steering", 0.1)
-    files = [depth.examples_file("test"), steering.curves_file, steering.predictions_file("val")]
+    depth.gallery_file("test").write_bytes(depth.examples_file("test").read_bytes())
+    files = [depth.gallery_file("test"), depth.examples_file("test")]
+    files += [steering.curves_file, steering.predictions_file("val")]
     for file in files:
         DAMAGES[damage](file)
     of_depth, of_steering = groups_of(read_sources([tmp_path]))
     blocks = depth_blocks(of_depth) + curve_blocks(of_steering) + steering_blocks(of_steering)
     notes = [block.text for block in blocks if isinstance(block, Note)]
-    assert [str(file) in note for file, note in zip(files, notes, strict=True)] == [True] * 3
+    assert [str(file) in note for file, note in zip(files, notes, strict=True)] == [True] * 4
     assert {"depth_test", "errors"} < {getattr(block, "name", None) for block in blocks}
 
 

@@ -151,6 +151,8 @@ def _evaluate(options: argparse.Namespace) -> None:
     if evaluation.skipped:
         print(f"Left out as damaged: {evaluation.skipped:,}.")
     print(*(f"Warning: {warning}" for warning in evaluation.warnings), f"Results: {evaluation.path}", sep="\n")
+    if evaluation.page:
+        print(f"Pictures: {evaluation.page}")
 
 
 def _drive(options: argparse.Namespace) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
+    from roadsweep.runs.run import RunFolder
     from roadsweep.training.module import TaskModule
     from roadsweep.training.scoring import Scorer
 
@@ -127,3 +128,9 @@ class DepthTask(Task):
         from roadsweep.depth.report import depth_blocks
 
         return depth_blocks(group)
+
+    def evaluation_blocks(self, folder: RunFolder, split: str, label: str) -> list[Block]:
+        """The worst scenes, typical ones, and the error by distance."""
+        from roadsweep.depth.pictures import gallery_blocks
+
+        return gallery_blocks({label: [folder]}, split)

@@ -1,21 +1,20 @@
 """Depth results: the table of every post-processing, the map of the two loss weights, and disparities side by side."""
 
-import zlib
 from itertools import product
-from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from roadsweep.depth import POST_PROCESSINGS, DepthTask, metric_name
+from roadsweep.depth.pictures import gallery_blocks
 from roadsweep.reports.candidates import Candidate, follows_protocol
 from roadsweep.reports.figures import INK, Picture, wrapped
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.page import Block, Note
 from roadsweep.reports.tables import Table, as_text
+from roadsweep.runs.files import read_arrays
 from roadsweep.stereo.metrics import METRICS
 from roadsweep.task import on_test
 
@@ -38,7 +37,7 @@ _HELD_OUT = 0.15  # the paper trains on all 29,000 pairs, where we keep whole dr
 
 
 def depth_blocks(group: ComparisonGroup) -> list[Block]:
-    """Every metric of a grid's cells and a search's best, the map of the loss weights, and example disparities."""
+    """Every metric of a grid's cells and a search's best, the map of the loss weights, and pictures of scenes."""
     candidates = [each for each in group.complete if each.sweep.kind == "grid" or each in group.finalists]
     candidates = sorted(candidates, key=lambda each: each is not group.default) + group.retrained
     if not candidates:
@@ -48,7 +47,19 @@ def depth_blocks(group: ComparisonGroup) -> list[Block]:
         for split in ("test", "val")
         if any(f"{split}/abs_rel" in each.metrics for each in candidates)
     ]
-    return blocks + _heat_map(group) + _side_by_side(group)
+    return blocks + _heat_map(group) + _galleries(group) + _side_by_side(group)
+
+
+def _galleries(group: ComparisonGroup) -> list[Block]:
+    """The winner and the rival that the verdict compares it with."""
+    if not group.ranking:
+        return []
+    winner, *others = group.ranking
+    rivals = [group.default] if group.default and group.default is not winner else others[:1]
+    shown = [winner, *rivals]
+    split = "test" if all("test/abs_rel" in each.metrics for each in shown) else "val"
+    roles = ["Winner: ", "Default: " if group.default in rivals else "Runner-up: "] if rivals else [""]
+    return gallery_blocks({role + each.label: each.runs for role, each in zip(roles, shown, strict=True)}, split)
 
 
 def _table(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
@@ -143,10 +154,9 @@ def _side_by_side(group: ComparisonGroup) -> list[Block]:
     examples = {}
     for each in shown:
         file = each.runs[0].examples_file(split)
-        try:
-            examples[each] = _read_examples(file)
-        except (OSError, EOFError, ValueError, BadZipFile, zlib.error):
+        if (arrays := read_arrays(file)) is None:
             return [Note(f"The example disparities are left out: {file} is missing or damaged.")]
+        examples[each] = arrays
     panels = list(dict.fromkeys([(shown[0], "none"), (shown[0], best), (winner, best)]))
     images = examples[winner]["images"][:_SCENES_SHOWN]
 
@@ -166,11 +176,6 @@ def _side_by_side(group: ComparisonGroup) -> list[Block]:
     height = 0.7 + len(images) * 7 / (1 + len(panels)) * images.shape[1] / images.shape[2]
     caption = f"From the {split} split, with the first seed. Brighter is nearer, on one scale along each row."
     return [Picture("disparities", "Disparities side by side", draw, caption, height)]
-
-
-def _read_examples(file: Path) -> dict[str, np.ndarray]:
-    with file.open("rb") as stream, np.load(stream) as arrays:  # NumPy leaves a damaged file open
-        return dict(arrays)
 
 
 def published_depth(candidates: list[Candidate]) -> list[dict[str, Any]]:

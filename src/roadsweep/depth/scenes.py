@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -15,8 +16,7 @@ from roadsweep.errors import DataError
 from roadsweep.formats.camera import Camera, depth_map, read_scan
 from roadsweep.formats.faults import Fault
 from roadsweep.formats.kitti2015 import read_disparity
-from roadsweep.stereo.matching import resize_sparse
-from roadsweep.stereo.metrics import Crop, depth_metrics, eigen_metrics, kitti2015_metrics
+from roadsweep.stereo.metrics import Crop, Depths, depth_of, eigen_depths, eigen_pixels, kitti2015_depths
 
 MIN_DISPARITY = 0.004  # of the width: 78 m for KITTI's camera, and 2 pixels where matching is done
 _IN_METRES = ("sq_rel", "rms")
@@ -30,14 +30,38 @@ class Scene(ABC):
     clip: str
     left: Path
     origin: Path  # the file that the reference comes from
+    camera: Camera | None
+    kind: ClassVar[str] = "Ground truth"  # the reference, as pictures call it
+
+    @property
+    def unit(self) -> float:
+        """Depth times disparity as a fraction of the width: in metres, or 1 if the camera is unknown."""
+        return self.camera.focal_baseline(1) if self.camera else 1.0
 
     @abstractmethod
+    def depths(self, predictions: Iterable[np.ndarray]) -> list[Depths]:
+        """The scored pixels of each (h, w) disparity in fractions of the width. The reference is read once."""
+
+    @abstractmethod
+    def truth(self) -> np.ndarray:
+        """(H, W) true disparity in fractions of the width, 0 where nothing is scored."""
+
+    def metrics(self, depths: Depths) -> dict[str, float]:
+        """By name. Without a camera, the two in metres are left out."""
+        return {name: value for name, value in depths.metrics().items() if self.camera or name not in _IN_METRES}
+
     def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
-        """Metrics by name, of each (h, w) left-view disparity in fractions of the width. The reference is read once."""
+        """The metrics of each prediction."""
+        return [self.metrics(depths) for depths in self.depths(predictions)]
 
-    @abstractmethod
     def reference(self, height: int, width: int) -> np.ndarray:
-        """(height, width) true disparity in fractions of the width, 0 where unknown."""
+        """`truth` at another size. A pixel is the mean of the known ones in it, since sampling would miss most."""
+        truth = self.truth().astype(np.float32)
+        sums, known = (
+            cv2.resize(each, (width, height), interpolation=cv2.INTER_AREA)
+            for each in (truth, (truth > 0).astype(np.float32))
+        )
+        return np.divide(sums, known, out=np.zeros_like(sums), where=known > 0)
 
     def fault(self) -> Fault | None:
         """Why the scene cannot be scored, found by trying."""
@@ -54,16 +78,16 @@ class DisparityScene(Scene):
 
     camera: Camera
 
-    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
-        """All eight metrics."""
+    def depths(self, predictions: Iterable[np.ndarray]) -> list[Depths]:
+        """With d1_all."""
         pixels = read_disparity(self.origin)
         focal_baseline = self.camera.focal_baseline(pixels.shape[1])
-        return [kitti2015_metrics(predicted, pixels, focal_baseline) for predicted in predictions]
+        return [kitti2015_depths(predicted, pixels, focal_baseline) for predicted in predictions]
 
-    def reference(self, height: int, width: int) -> np.ndarray:
-        """The ground truth, resized."""
+    def truth(self) -> np.ndarray:
+        """Every known pixel."""
         pixels = read_disparity(self.origin)
-        return resize_sparse(pixels / pixels.shape[1], height, width)
+        return pixels / pixels.shape[1]
 
 
 @dataclass(eq=False)
@@ -81,19 +105,16 @@ class LaserScene(Scene):
         """Kept from epoch to epoch, in a tenth of the memory of the whole map."""
         return csr_array(depth_map(read_scan(self.origin), self.projection, *self.size))
 
-    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
-        """Every metric but d1_all."""
+    def depths(self, predictions: Iterable[np.ndarray]) -> list[Depths]:
+        """Those within the cap and the crop."""
         depth = self._depth.toarray()
         focal_baseline = self.camera.focal_baseline(self.size[1])
-        return [eigen_metrics(predicted, depth, focal_baseline, self.cap_m, self.crop) for predicted in predictions]
+        return [eigen_depths(predicted, depth, focal_baseline, self.cap_m, self.crop) for predicted in predictions]
 
-    def reference(self, height: int, width: int) -> np.ndarray:
-        """Points are moved to the small grid, since sampling the sparse map would miss most of them."""
-        points = self._depth.tocoo()
-        cells = points.row * height // self.size[0], points.col * width // self.size[1]
-        disparity = np.zeros((height, width), np.float32)
-        np.maximum.at(disparity, cells, self.camera.focal_baseline(1) / points.data)
-        return disparity
+    def truth(self) -> np.ndarray:
+        """The points within the cap and the crop."""
+        depth = self._depth.toarray()
+        return np.where(eigen_pixels(depth, self.cap_m, self.crop), depth_of(depth, self.unit), 0)
 
 
 @dataclass(eq=False)
@@ -104,27 +125,25 @@ class MatchedScene(Scene):
     are left out, and predictions are raised to it.
     """
 
-    camera: Camera | None
     matched: np.ndarray  # (h, w) fractions of the width
+    kind = "Stereo matching"
 
-    def scores(self, predictions: Iterable[np.ndarray]) -> list[dict[str, float]]:
-        """Every metric but d1_all, and without a camera, neither of the two in metres."""
+    def depths(self, predictions: Iterable[np.ndarray]) -> list[Depths]:
+        """Without a camera, a depth is the reciprocal of the disparity."""
         known = self.matched >= MIN_DISPARITY
         if not known.any():
             raise DataError(f"{self.origin}: no pixel matches the right view, so validation cannot score this pair")
-        return [self._score(predicted, known) for predicted in predictions]
+        true = self.unit / self.matched[known].astype(np.float64)
+        found = []
+        for predicted in predictions:
+            resized = cv2.resize(np.asarray(predicted, np.float32), known.shape[::-1], interpolation=cv2.INTER_LINEAR)
+            disparity = np.maximum(resized[known], 0, dtype=np.float64)
+            found.append(Depths(true, depth_of(disparity, self.unit), self.unit / MIN_DISPARITY))
+        return found
 
-    def _score(self, predicted: np.ndarray, known: np.ndarray) -> dict[str, float]:
-        resized = cv2.resize(np.asarray(predicted, np.float32), known.shape[::-1], interpolation=cv2.INTER_LINEAR)
-        unit = self.camera.focal_baseline(1) if self.camera else 1.0
-        true = self.matched[known].astype(np.float64)
-        raised = np.maximum(resized[known], MIN_DISPARITY, dtype=np.float64)
-        scores = depth_metrics(unit / true, unit / raised)
-        return {name: value for name, value in scores.items() if self.camera or name not in _IN_METRES}
-
-    def reference(self, height: int, width: int) -> np.ndarray:
-        """The matches, resized."""
-        return resize_sparse(self.matched, height, width)
+    def truth(self) -> np.ndarray:
+        """The matches that are scored."""
+        return self.matched * (self.matched >= MIN_DISPARITY)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
-from roadsweep.depth import metric_name
 from roadsweep.depth.data import StereoData
+from roadsweep.depth.scene_scores import SceneScores
 from roadsweep.networks.inputs import unit_range
-from roadsweep.stereo.metrics import METRICS
 from roadsweep.stereo.postprocess import edge_guided, flip_average
 from roadsweep.training.scoring import Scorer, device_of, exact_inference
 
@@ -40,8 +39,7 @@ class DepthScorer(Scorer):
     def __init__(self, data: StereoData, split: str, baseline: list[float]) -> None:
         super().__init__(data, split, baseline)
         self.scenes = data.scenes(split)
-        self.constant = np.tile(np.array(baseline, np.float32)[:, None], self.samples.frames.shape[2])
-        self._constant_scores: dict[int, dict[str, float]] = {}  # the same at every validation
+        self._scores = SceneScores(self.scenes, self.samples, baseline)
 
     def _maps(self, network: nn.Module, frames: Tensor) -> dict[str, NDArray[np.float32]]:
         maps = _disparities(network, frames[:, 0], post_process=self.split == "test")
@@ -52,27 +50,13 @@ class DepthScorer(Scorer):
         maps, rows = self._maps(network, batch["frames"]), []
         for position, index in enumerate(batch["index"].tolist()):
             predictions = {method: stack[position] for method, stack in maps.items()}
-            for method, scores in self._scores(index, predictions).items():
-                flat = method == "none" and predictions[method].std() <= _FLAT * predictions[method].mean()
-                rows.append({"index": index, "post_processing": method, "flat": flat, **scores})
+            flat = predictions["none"].std() <= _FLAT * predictions["none"].mean()
+            rows += [row | {"flat": flat} for row in self._scores.rows(index, predictions)]
         return pd.DataFrame(rows).set_index("index")
-
-    def _scores(self, index: int, predictions: dict[str, NDArray]) -> dict[str, dict[str, float]]:
-        """One scene's metrics for each prediction, and for the constant."""
-        if index not in self._constant_scores:
-            predictions = predictions | {"constant": self.constant}
-        scores = dict(zip(predictions, self.scenes[index].scores(predictions.values()), strict=True))
-        if "constant" in scores:
-            self._constant_scores[index] = scores["constant"]
-        return scores | {"constant": self._constant_scores[index]}
 
     def metrics(self, rows: pd.DataFrame) -> dict[str, float]:
         """The means over scenes."""
-        present = [metric for metric in METRICS if metric in rows]
-        means = rows.groupby("post_processing", sort=False)[present].mean(skipna=False)
-        return {
-            metric_name(self.split, method, metric): float(mean) for (method, metric), mean in means.stack().items()
-        }
+        return self._scores.metrics(rows, self.split)
 
     def warnings(self, rows: pd.DataFrame) -> list[str]:
         """Whether most predictions are one flat value."""
@@ -86,8 +70,11 @@ class DepthScorer(Scorer):
 
     def table(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows under their scenes' clips and names."""
-        names = pd.DataFrame([{"clip": scene.clip, "scene": scene.name} for scene in self.scenes])
-        return names.join(rows.drop(columns="flat"), how="inner")
+        return self._scores.table(rows.drop(columns="flat"))
+
+    def gallery(self, rows: pd.DataFrame) -> dict[str, NDArray]:
+        """A `Gallery` of the plain output."""
+        return vars(self._scores.gallery(rows))
 
     def _example_indices(self) -> NDArray[np.intp]:
         return np.unique(np.linspace(0, len(self.scenes) - 1, _EXAMPLES).astype(np.intp))

@@ -11,13 +11,14 @@ from pathlib import Path
 from roadsweep.errors import ConfigError, DataError, FolderError
 from roadsweep.inference.evaluation_data import EvaluationData, Selection
 from roadsweep.inference.model import Model, load_model, require_unchanged_code
+from roadsweep.reports.page import Section, write_page
 from roadsweep.runs.files import write_record
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.training.checkpoint import run_of
 from roadsweep.training.hardware import device_type, reusing_freed_memory
 from roadsweep.training.scoring import score_split
 
-RECORD = "evaluation.json"
+RECORD, PAGE = "evaluation.json", "evaluation.html"
 SPLIT_CHOICES = ("test", "val", "all")
 
 
@@ -31,6 +32,7 @@ class Evaluation:
     metrics: dict[str, float]
     warnings: list[str]
     skipped: int = field(repr=False)  # left out as damaged
+    page: Path | None = None  # with pictures, if the task draws any
 
 
 @dataclass(frozen=True)
@@ -110,4 +112,7 @@ def evaluate(
     write_record(out / RECORD, record)
     part = "all" if selection.split == "all" else f"the {scored} split"
     title = f"{result.name}, weights of epoch {model.epoch}, on {part} of {selection.title}"
-    return Evaluation(out, title, count, metrics, warnings, description.get("skipped", 0))
+    page = None
+    if blocks := model.task.evaluation_blocks(RunFolder(out), scored, result.name):
+        page = write_page(out / PAGE, result.name, title, [Section("Scenes", blocks)]).path
+    return Evaluation(out, title, count, metrics, warnings, description.get("skipped", 0), page)

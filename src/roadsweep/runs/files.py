@@ -2,10 +2,12 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
 
 from filelock import FileLock, Timeout
 
@@ -85,6 +87,25 @@ def read_table(path: Path) -> "pd.DataFrame":
     for column in table.select_dtypes(exclude="number"):
         table[column] = table[column].map(lambda cell: cell.removeprefix("'") if isinstance(cell, str) else cell)
     return table
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Store named arrays as a compressed `.npz`, atomically."""
+    import numpy as np
+
+    with atomic(path) as scratch:
+        np.savez_compressed(scratch, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, Any] | None:
+    """What `write_arrays` stored, or None if the file is missing or damaged."""
+    import numpy as np
+
+    try:
+        with path.open("rb") as stream, np.load(stream) as arrays:  # NumPy leaves a damaged file open
+            return dict(arrays)
+    except (OSError, EOFError, ValueError, BadZipFile, zlib.error):
+        return None
 
 
 @contextmanager

@@ -114,6 +114,10 @@ class RunFolder:
         """A few inputs with their outputs, if the scorer keeps any for the report's pictures."""
         return self.path / "predictions" / f"{split}_examples.npz"
 
+    def gallery_file(self, split: str) -> Path:
+        """What the scorer keeps of every sample, so that a report can picture any of them."""
+        return self.path / "predictions" / f"{split}_gallery.npz"
+
     def exists(self) -> bool:
         """Whether a run has started here."""
         return self.result_file.is_file()

@@ -3,6 +3,8 @@
 A data set's score is the mean of its images' scores. Arguments may be arrays or CPU tensors.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import cv2
@@ -24,6 +26,28 @@ CROPS: dict[Crop, tuple[float, float, float, float]] = {
     "eigen": (0.3324324, 0.91351351, 0.0359477, 0.96405229),
     None: (0.0, 1.0, 0.0, 1.0),
 }
+
+
+@dataclass(frozen=True)
+class Depths:
+    """The (n,) true and predicted depths, in metres, of the pixels that a protocol scores in one image."""
+
+    true: np.ndarray
+    unlimited: np.ndarray  # as predicted; infinite where the disparity is zero
+    cap: float
+    d1_all: float | None = None  # only against true disparities
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        """Within the protocol's limits. Zero disparity is as far as the cap."""
+        return np.clip(self.unlimited, NEAREST_M, self.cap)
+
+    def metrics(self) -> dict[str, float]:
+        """By name, in the order of `METRICS`."""
+        scores = depth_metrics(self.true, self.predicted)
+        if self.d1_all is not None:
+            scores["d1_all"] = self.d1_all
+        return {name: scores[name] for name in METRICS if name in scores}
 
 
 def depth_metrics(true: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
@@ -49,16 +73,20 @@ def kitti2015_metrics(
 
     `focal_baseline` is the focal length in pixels at width W times the baseline in metres; KITTI's by default.
     """
+    return kitti2015_depths(predicted, true_pixels, focal_baseline).metrics()
+
+
+def kitti2015_depths(predicted: ArrayLike, true_pixels: ArrayLike, focal_baseline: float | None = None) -> Depths:
+    """What `kitti2015_metrics` scores."""
     true_pixels = np.asarray(true_pixels, np.float64)
     if focal_baseline is None:
         focal_baseline = kitti_focal_baseline(true_pixels.shape[1])
     known = true_pixels > 0
     true = true_pixels[known]
     pixels = _in_pixels(predicted, *known.shape)[known]
-    scores = depth_metrics(focal_baseline / true, _depth(pixels, focal_baseline, FARTHEST_M))
     error = np.abs(true - pixels)
-    scores["d1_all"] = 100 * float(np.mean((error >= 3) & (error / true >= 0.05)))
-    return {name: scores[name] for name in METRICS}
+    d1_all = 100 * float(np.mean((error >= 3) & (error / true >= 0.05))) if true.size else None
+    return Depths(focal_baseline / true, depth_of(pixels, focal_baseline), FARTHEST_M, d1_all)
 
 
 def eigen_metrics(
@@ -69,14 +97,30 @@ def eigen_metrics(
     crop: Crop = "garg",
 ) -> dict[str, float]:
     """Every metric but d1_all, of an (h, w) fraction of the width against (H, W) metres, 0 where unknown."""
+    return eigen_depths(predicted, true_depth, focal_baseline, cap, crop).metrics()
+
+
+def eigen_depths(predicted: ArrayLike, true_depth: ArrayLike, focal_baseline: float, cap: float, crop: Crop) -> Depths:
+    """What `eigen_metrics` scores."""
     true_depth = np.asarray(true_depth, np.float64)
+    known = eigen_pixels(true_depth, cap, crop)
+    pixels = _in_pixels(predicted, *known.shape)[known]
+    return Depths(true_depth[known], depth_of(pixels, focal_baseline), cap)
+
+
+def eigen_pixels(true_depth: np.ndarray, cap: float, crop: Crop) -> np.ndarray:
+    """(H, W): whether each pixel of a depth map in metres is scored."""
     height, width = true_depth.shape
     top, bottom, left, right = CROPS[crop]
-    window = np.s_[int(top * height) : int(bottom * height), int(left * width) : int(right * width)]
-    true = true_depth[window]
-    pixels = _in_pixels(predicted, height, width)[window]
-    known = (true > NEAREST_M) & (true < cap)
-    return depth_metrics(true[known], _depth(pixels[known], focal_baseline, cap))
+    inside = np.zeros((height, width), bool)
+    inside[int(top * height) : int(bottom * height), int(left * width) : int(right * width)] = True
+    return inside & (true_depth > NEAREST_M) & (true_depth < cap)
+
+
+def depth_of(disparity: np.ndarray, focal_baseline: float) -> np.ndarray:
+    """Metres, infinite where the disparity is zero. Both arguments are in pixels, or both in fractions of the width."""
+    with np.errstate(divide="ignore"):
+        return focal_baseline / disparity
 
 
 def kitti_focal_baseline(width: int) -> float:
@@ -92,9 +136,3 @@ def kitti_focal_baseline(width: int) -> float:
 
 def _in_pixels(disparity: ArrayLike, height: int, width: int) -> np.ndarray:
     return width * cv2.resize(np.asarray(disparity, np.float64), (width, height), interpolation=cv2.INTER_LINEAR)
-
-
-def _depth(pixels: np.ndarray, focal_baseline: float, cap: float) -> np.ndarray:
-    """Zero disparity is as far as the cap under both protocols."""
-    with np.errstate(divide="ignore"):
-        return np.clip(focal_baseline / pixels, NEAREST_M, cap)

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from roadsweep.data.batches import Batch, OrderedBatches, limited
 from roadsweep.data.samples import Data
 from roadsweep.networks.inputs import unit_range
-from roadsweep.runs.files import atomic, write_table
+from roadsweep.runs.files import write_arrays, write_table
 from roadsweep.runs.run import RunFolder
 from roadsweep.task import MetricName, Task, constant_of
 
@@ -88,6 +88,10 @@ class Scorer(ABC):
         """A few inputs and outputs worth looking at."""
         return None
 
+    def gallery(self, rows: pd.DataFrame) -> dict[str, NDArray] | None:
+        """Arrays that cover every sample, for pictures of those that a report finds worth showing. Keep them small."""
+        return None
+
     def preview(self, network: nn.Module) -> NDArray[np.uint8] | None:
         """An RGB picture (H, W, 3) of how training is going."""
         return None
@@ -111,8 +115,9 @@ def score_split(
         table = table.join(rollout.columns)
     write_table(folder.predictions_file(scorer.split), table)
     if (examples := scorer.examples(network)) is not None:
-        with atomic(folder.examples_file(scorer.split)) as scratch:
-            np.savez_compressed(scratch, allow_pickle=False, **examples)
+        write_arrays(folder.examples_file(scorer.split), examples)
+    if (gallery := scorer.gallery(rows)) is not None:
+        write_arrays(folder.gallery_file(scorer.split), gallery)
 
     metrics, warnings = scorer.metrics(rows) | rollout.metrics, scorer.warnings(rows) + rollout.warnings
     if not _beats_baseline(task, metrics, scorer.split):
