@@ -44,6 +44,7 @@ class Metric:
     higher_is_better: bool = False
     from_rollout: bool = False  # it comes from `Scorer.rollout`, so each validation has it only if it is to choose
     tie_break: str | None = None  # the metric, of which less is better, that decides between equal scores
+    label: str = ""  # its heading in a paper, such as "MSE", if that is not its name in words
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-from roadsweep.runs.run import RunFolder, RunResult
+from roadsweep.runs.run import RunFolder, RunResult, duration
 from roadsweep.runs.targets import build_task
 from roadsweep.runs.wandb_run import sync_hint
 from roadsweep.task import SPLITS, MetricName, constant_of
-from roadsweep.training.console import duration
 
 _MOST_COLUMNS = 8
 

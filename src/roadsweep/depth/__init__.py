@@ -40,14 +40,14 @@ class DepthTask(Task):
 
     name = "depth"
     metrics = (
-        Metric("abs_rel"),
-        Metric("sq_rel", "metres"),
-        Metric("rms", "metres"),
-        Metric("log_rms"),
-        Metric("d1_all", "percent"),
-        Metric("a1", higher_is_better=True),
-        Metric("a2", higher_is_better=True),
-        Metric("a3", higher_is_better=True),
+        Metric("abs_rel", label="Abs Rel"),
+        Metric("sq_rel", "metres", label="Sq Rel"),
+        Metric("rms", "metres", label="RMSE"),
+        Metric("log_rms", label="RMSE log"),
+        Metric("d1_all", "percent", label="D1-all"),
+        Metric("a1", higher_is_better=True, label="δ < 1.25"),
+        Metric("a2", higher_is_better=True, label="δ < 1.25²"),
+        Metric("a3", higher_is_better=True, label="δ < 1.25³"),
     )
     monitor = "val/abs_rel"
     baseline = "a fixed disparity for each image row"

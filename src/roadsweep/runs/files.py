@@ -17,6 +17,8 @@ from roadsweep.migration import FORMAT, READABLE_FORMATS
 if TYPE_CHECKING:
     import pandas as pd
 
+COMMAND_FILE = "command.json"  # what was typed to start the work in a folder
+
 _LOCK_NAME = ".lock"
 _GRACE_SECONDS = 1  # outlasts a report that is only checking whether the folder is live
 

@@ -152,6 +152,13 @@ class RunFolder:
         return RunResult(self.path.name, "", config["monitor"], config["seed"], config, cause=cause)
 
 
+def duration(seconds: float) -> str:
+    """In seconds, minutes or hours, whichever reads best."""
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
 def data_changes(stored: dict[str, Any], identity: dict[str, str]) -> list[str]:
     """How data differs from its stored description. Format 1 has no `content`, only names, sizes and labels."""
     hashes = ("fingerprint", "content", *(["labels"] if "labels" in identity else []))

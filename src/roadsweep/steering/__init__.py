@@ -40,20 +40,20 @@ class SteeringTask(Task):
 
     name = "steering"
     metrics = (
-        Metric("mse", "rad²"),
-        Metric("mae", "rad"),
-        Metric("std_ae", "rad"),
-        Metric("bias2", "rad²"),
+        Metric("mse", "rad²", label="MSE"),
+        Metric("mae", "rad", label="MAE"),
+        Metric("std_ae", "rad", label="SD of AE"),
+        Metric("bias2", "rad²", label="Bias²"),
         Metric("variance", "rad²"),
         Metric("interventions_per_km", from_rollout=True, tie_break="rms_offset_m"),
-        Metric("rms_offset_m", "m", from_rollout=True),
+        Metric("rms_offset_m", "m", from_rollout=True, label="RMS offset"),
         Metric("whiteness", "rad/s", from_rollout=True),
-        Metric("km", higher_is_better=True, from_rollout=True),
+        Metric("km", higher_is_better=True, from_rollout=True, label="Distance (km)"),
         Metric("side_response", "rad", higher_is_better=True, from_rollout=True),
         Metric("side_recoveries", higher_is_better=True, from_rollout=True),
         Metric("redrawn_response", "rad", higher_is_better=True, from_rollout=True),
-        Metric("throttle_mse"),
-        Metric("throttle_mae"),
+        Metric("throttle_mse", label="Throttle MSE"),
+        Metric("throttle_mae", label="Throttle MAE"),
     )
     monitor = "val/mse"
     headline = ("val/interventions_per_km",)

@@ -10,10 +10,10 @@ from typing import Any
 
 from roadsweep.runs.files import read_table, write_table
 from roadsweep.runs.ranking import TrialResult, trial_result, winner_of
+from roadsweep.runs.run import duration
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 from roadsweep.sweeps.request import shown
 from roadsweep.task import on_test
-from roadsweep.training.console import duration
 
 log = logging.getLogger(__name__)
 

@@ -12,13 +12,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
 from roadsweep.errors import ConfigError, FolderError
-from roadsweep.runs.files import read_record, write_record
+from roadsweep.runs.files import COMMAND_FILE, read_record, write_record
 from roadsweep.runs.settings import Config, escaped, path_settings
 from roadsweep.runs.sweep import SweepFolder
 from roadsweep.runs.targets import shipped_configs
 
 STORED_CONFIGS = ".conf"  # in a run's or a sweep's folder: the YAML files that it began with
-_COMMAND_FILE = "command.json"
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,9 @@ class Command:
     @classmethod
     def recall(cls, folder: Path, overrides: Sequence[str] = ()) -> tuple["Command", Path]:
         """The command that continues a folder's work, and where to run it. `overrides` replace stored ones."""
-        if not (folder / _COMMAND_FILE).is_file():
-            raise FolderError(f"{folder} has no {_COMMAND_FILE}. Give the folder of a single run, or of a whole sweep.")
-        record, folder = read_record(folder / _COMMAND_FILE), folder.resolve()
+        if not (folder / COMMAND_FILE).is_file():
+            raise FolderError(f"{folder} has no {COMMAND_FILE}. Give the folder of a single run, or of a whole sweep.")
+        record, folder = read_record(folder / COMMAND_FILE), folder.resolve()
         directory = Path(record["directory"]) if Path(record["directory"]).is_dir() else Path.cwd()
         options, _ = parse_flags(record["arguments"])
         is_sweep = SweepFolder(folder).exists()
@@ -66,7 +65,7 @@ class Command:
         arguments = ["-m"] if self.multirun else []
         arguments += [f"{flag}={value}" for flag, value in flags.items() if value]
         arguments += [override for override in self.overrides if override_key(override) != "accept_code"]
-        write_record(folder / _COMMAND_FILE, {"directory": str(directory), "arguments": arguments})
+        write_record(folder / COMMAND_FILE, {"directory": str(directory), "arguments": arguments})
 
 
 def parse_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:

@@ -47,10 +47,3 @@ def quiet_lightning() -> Iterator[None]:
     with log_levels(levels), warnings.catch_warnings(), printing("pytorch_lightning.profilers"):
         warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric)\.")
         yield
-
-
-def duration(seconds: float) -> str:
-    """In seconds, minutes or hours, whichever reads best."""
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

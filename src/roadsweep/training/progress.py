@@ -8,9 +8,9 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
+from roadsweep.runs.run import duration
 from roadsweep.task import constant_of
 from roadsweep.training.budget import Budget
-from roadsweep.training.console import duration
 from roadsweep.training.recorder import Row
 
 log = logging.getLogger(__name__)
