@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from roadsweep.depth import POST_PROCESSINGS, DepthTask, metric_name
+from roadsweep.depth.loss_weights import WEIGHTS, grid_findings
 from roadsweep.depth.pictures import gallery_blocks
 from roadsweep.reports.candidates import Candidate, follows_protocol
 from roadsweep.reports.figures import INK, Picture, wrapped
@@ -20,7 +21,6 @@ from roadsweep.task import on_test
 
 _HIGHER_IS_BETTER = {metric.name for metric in DepthTask.metrics if metric.higher_is_better}
 _UNITS = {metric.name: metric.unit for metric in DepthTask.metrics}
-_WEIGHTS = ("loss.alpha_lr", "loss.alpha_ds")
 _SCENES_SHOWN = 3
 
 # The depth paper's Appendix B: its default and its best cell. Its one a2 that repeats a1 is a misprint, left out.
@@ -47,7 +47,7 @@ def depth_blocks(group: ComparisonGroup) -> list[Block]:
         for split in ("test", "val")
         if any(f"{split}/abs_rel" in each.metrics for each in candidates)
     ]
-    return blocks + _heat_map(group) + _galleries(group) + _side_by_side(group)
+    return blocks + _heat_map(group) + grid_findings(group) + _galleries(group) + _side_by_side(group)
 
 
 def _galleries(group: ComparisonGroup) -> list[Block]:
@@ -101,9 +101,9 @@ def _improves(metric: str, ours: dict[str, float], theirs: dict[str, float]) -> 
 def _heat_map(group: ComparisonGroup) -> list[Block]:
     """Each cell shows its best candidate, should other settings vary too."""
     cells = {
-        tuple(each.trial.params[key] for key in _WEIGHTS): each
+        tuple(each.trial.params[key] for key in WEIGHTS): each
         for each in reversed(group.complete)
-        if each.sweep.kind == "grid" and all(key in each.trial.params for key in _WEIGHTS)
+        if each.sweep.kind == "grid" and all(key in each.trial.params for key in WEIGHTS)
     }
     names = [group.metric, on_test(group.metric)]
     names = [name for name in names if all(name in each.metrics for each in cells.values())]

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from roadsweep.errors import FolderError
 from roadsweep.reports.tables import as_text
 from roadsweep.runs.files import read_table
 from roadsweep.runs.ranking import TrialResult
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.settings import Config, essential_settings
-from roadsweep.runs.sweep import Sweep, Trial
+from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
 
 # These repeat or measure the same model.
 _NOT_OF_THE_RECIPE = {"seed", "test", "measure_latency"}
@@ -139,6 +140,37 @@ def follows_protocol(candidate: Candidate, experiments: tuple[str, ...], protoco
         and all(settings.get(key) == value for key, value in protocol.items())
         and all(settings.get(key) in (None, -1) for key in _SHORTCUTS)
     )
+
+
+def shared_start_caveats(candidates: list[Candidate]) -> list[str]:
+    """What it changes that several runs start from the same trained weights, for each such start."""
+    notes = []
+    for same in grouped(candidates, lambda each: each.result.config.get("init_from")):
+        start, runs = same[0].result.config.get("init_from"), sum(len(each.runs) for each in same)
+        if not start or runs < 2:
+            continue
+        who = f"All {runs:,} runs" if len(same) == len(candidates) else f"{runs:,} of the runs"
+        words = f"{who} start from the same weights, those of {start}."
+        if len(same) > 1:
+            words += " So they compare fine-tuning from that start, not training from scratch."
+        words += " The spread over seeds, and so each interval, leaves out the luck of the start itself."
+        if len(same) > 1:
+            words += f" The start was trained {_start_settings(same) or 'at one setting'}, and may favour that setting."
+        notes.append(words)
+    return notes
+
+
+def _start_settings(candidates: list[Candidate]) -> str:
+    """The start's own values of the settings that tell these candidates apart, if its run can still be read."""
+    first, start = candidates[0], candidates[0].result.config["init_from"]
+    run = SweepFolder(first.folder).start_of(start) if first.folder else RunFolder(Path(start))
+    try:
+        recipe = recipe_of(run.read().config)
+    except (FolderError, OSError):
+        return ""
+    keys = [key for key in first.trial.params if key in recipe and key != "init_from"]
+    varied = [key for key in keys if any(each.trial.params.get(key) != first.trial.params[key] for each in candidates)]
+    return f"with {describe({key: recipe[key] for key in varied})}" if varied else ""
 
 
 def stored_table(file: Path) -> pd.DataFrame | None:

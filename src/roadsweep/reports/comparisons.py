@@ -102,10 +102,10 @@ def candidate_named(name: str, groups: list[ComparisonGroup]) -> list[Candidate 
     return found
 
 
-def against(group: ComparisonGroup, reference: Candidate) -> list[Comparison]:
+def against(group: ComparisonGroup, reference: Candidate, among: list[Candidate] | None = None) -> list[Comparison]:
     """Every other complete candidate beside this one, all on one split, with intervals that hold together."""
     metric = group.metric
-    others = [each for each in group.complete if each is not reference and metric in each.metrics]
+    others = [each for each in among or group.complete if each is not reference and metric in each.metrics]
     if metric not in reference.metrics:
         raise ConfigError(f"The baseline {reference.label} has no {metric}. Choose another.")
     tested = all(on_test(metric) in each.metrics for each in (reference, *others))
@@ -117,6 +117,17 @@ def against(group: ComparisonGroup, reference: Candidate) -> list[Comparison]:
             reference.label, [each, reference], name, maximized, tested, False, *scores, len(others)
         )
         comparisons.append(_with_interval(comparison, group, comparison.parties))
+    return comparisons
+
+
+def against_baseline(group: ComparisonGroup, candidates: list[Candidate], metric: str) -> list[Comparison]:
+    """Each candidate beside the trivial baseline on one metric, with intervals that hold together."""
+    tested, maximized = MetricName.parse(metric).split == "test", metric in group.maximized
+    comparisons = []
+    for each in candidates:
+        scores = each.metrics[metric], each.metrics[constant_of(metric)]
+        comparison = Comparison("the baseline", [each], metric, maximized, tested, False, *scores, len(candidates))
+        comparisons.append(_with_interval(comparison, group, [each]))
     return comparisons
 
 
@@ -183,7 +194,7 @@ def _with_interval(comparison: Comparison, group: ComparisonGroup, scored: list[
 
     sides = []
     for candidate in scored:
-        tables = _sample_scores(group, candidate, comparison.metric)
+        tables = scores_by_sample(group, candidate, comparison.metric)
         if isinstance(tables, str):
             return _from_seeds_alone(comparison, scored, level, reason=tables)
         sides.append(tables)
@@ -207,7 +218,7 @@ def _with_interval(comparison: Comparison, group: ComparisonGroup, scored: list[
 
 def _scored_alike(group: ComparisonGroup, candidate: Candidate, metric: str) -> bool:
     """Whether all folds were scored on the same samples, as with test scenes of their own. They then count as seeds."""
-    tables = _sample_scores(group, candidate, metric)
+    tables = scores_by_sample(group, candidate, metric)
     return not isinstance(tables, str) and same_samples(tables)
 
 
@@ -233,7 +244,7 @@ def _from_seeds_alone(comparison: Comparison, scored: list[Candidate], level: fl
     return replace(comparison, interval=(comparison.gain - reach, comparison.gain + reach), obstacle=reason)
 
 
-def _sample_scores(group: ComparisonGroup, candidate: Candidate, metric: str) -> list[pd.DataFrame] | str:
+def scores_by_sample(group: ComparisonGroup, candidate: Candidate, metric: str) -> list[pd.DataFrame] | str:
     """Each seed's scores by sample, or why there are none."""
     name = MetricName.parse(metric)
     no_mean = f"{metric} has no score for each sample"

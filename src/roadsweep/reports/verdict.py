@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 
-from roadsweep.reports.candidates import Candidate, describe, grouped
+from roadsweep.reports.candidates import Candidate, describe, grouped, shared_start_caveats
 from roadsweep.reports.comparisons import ONE_SEED, Comparison, baseline_metric
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.noise import LEVEL
@@ -157,6 +157,7 @@ def _caveats(group: ComparisonGroup) -> list[Block]:
             "or you have not trained with it here."
         )
 
+    notes += shared_start_caveats(group.complete)
     everyone = dict.fromkeys(group.complete + group.candidates + group.retrained)  # the winner's come first
     results = [result for each in everyone for result in each.results]
     versions = Counter(module for module, _ in {version for result in results for version in result.code.items()})
