@@ -60,8 +60,8 @@ def bends(tmp_path):
 
 def test_a_third_task_has_a_grid_with_a_verdict_and_can_be_evaluated(tmp_path, bends, monkeypatch):
     output = finish(start(tmp_path, *bends[0]))
-    assert "Winner: #1 optimizer.lr=0.01" in output
-    assert re.search(r"commonest bend.*test/accuracy.*higher.*exceeds the noise", output)
+    assert "Winner: optimizer.lr=0.01" in output
+    assert re.search(r"test/accuracy.*higher.*commonest bend[^\n]*better, beyond the noise", output, re.DOTALL)
     assert len(list(tmp_path.glob("sweep/*/wandb/offline-run-*"))) == 6
 
     elsewhere = roadsweep.report(tmp_path / "sweep", out=tmp_path / "elsewhere")  # where bends.py cannot be imported
@@ -91,5 +91,5 @@ def test_a_third_task_has_a_search_that_survives_a_kill(tmp_path, bends):
     table = read_table(tmp_path / "sweep/trials.csv")
     complete = table[table["status"] == "complete"]
     assert (len(table), set(table["status"]) <= {"complete", "pruned"}) == (7, True)
-    assert f"Winner: lcb-s0 #{complete['val/accuracy'].idxmax()} " in output
+    assert f"Winner: trial {complete['val/accuracy'].idxmax()} " in output
     assert table["optimizer.lr"][4:].median() > 1e-3  # where accuracy is high

@@ -174,5 +174,5 @@ def test_a_damaged_result_is_named_and_blocks_nothing(tmp_path):
     DAMAGES["cut in a line"](run.result_file)
     report = build_report([tmp_path], tmp_path)
     assert report.verdict[0].endswith("over 2 seeds.")
-    assert "The verdict leaves out 1 incomplete run. The last table says why." in report.verdict
+    assert "The verdict leaves out 1 incomplete run. The report's last section says why." in report.verdict
     assert tables_of(report)["unfinished"].frame["Cause"][0].startswith("result.json is damaged")

@@ -36,7 +36,7 @@ def test_equal_models_are_within_the_noise(tmp_path):
     _, words = judged(grid(tmp_path, "model", {"pilotnet": 0.2, "st_lstm": 0.2}, warnings=["Angles look small."]))
     assert "within the noise" in words
     assert "does not show that it can drive" in words
-    assert "6 runs warned: Angles look small." in words
+    assert "Every run warned: Angles look small." in words
 
 
 def test_a_winner_that_loses_to_the_constant_is_called_worse(tmp_path):

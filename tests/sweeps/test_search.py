@@ -154,7 +154,8 @@ def test_only_the_best_start_goes_on_and_ends_as_if_it_had_never_paused(confirme
 
 def test_it_ends_with_a_verdict_and_everything_follows_the_confirmed_winner(confirmed):
     folder, output = confirmed
-    assert "its test/mse is" in output and "interval of the gain" in output and "cannot tell" not in output
+    assert "Its test/mse is" in output and "noise" in output and "With one seed" not in output
+    assert "interval of the gain" in (folder / "report.html").read_text()
     table = roadsweep.results(folder)
     assert table.query("role == 'trial'")["test/mse"].isna().all()
     fresh = table.query("role == 'confirmation'")

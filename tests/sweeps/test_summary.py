@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from roadsweep.depth import DepthTask
 from roadsweep.runs.ranking import TrialResult
 from roadsweep.runs.run import RunResult
@@ -18,12 +20,21 @@ def test_a_depth_grid_is_ranked_on_validation_and_shows_each_post_processing():
     sweep = Sweep("grid", "grid", [], [0], ["val/abs_rel"], space={"loss.alpha_ds": "0.25,1.0"})
     text = "\n".join(leaderboard(sweep, [cell(0, 0.25, 0.3, 0.1), cell(1, 1.0, 0.2, 0.4)], DepthTask()))
     rows = [" ".join(line.split()) for line in text.splitlines()]
-    assert rows[2:4] == ["#1 1.0 0.2 0.5 0.4 0.6", "#0 0.25 0.3 0.5 0.1 0.6"]
+    assert rows[2:5] == ["#1 1.0 0.2 0.4", "#0 0.25 0.3 0.1", "constant 0.5 0.6"]
     assert "against laser scans" in text
-    assert rows[-8:-4] == [
-        "trial alpha_ds post-processing abs_rel a1",
-        "#1 1.0 none 0.4 0.8",
-        "#1 1.0 flip 0.39 0.81",
-        "#1 1.0 edge_guided 0.38 0.82",
+    assert rows[-6:] == [
+        "The winner's test scores, by post-processing",
+        "abs_rel a1",
+        "none 0.4 0.8",
+        "flip 0.39 0.81",
+        "edge_guided 0.38 0.82",
+        "constant 0.6",
     ]
-    assert rows[-1] == "constant 0.6"
+
+
+def test_the_default_shows_the_values_that_it_ran_with():
+    sweep = Sweep("search", "gp", [], [0], ["val/abs_rel"], space={"loss.alpha_ds": "interval(0,1)"})
+    default = replace(cell(0, 0, 0.4, 0.4), trial=Trial(0, {}, ["default"], role="default", is_default=True))
+    default.result.config["loss"] = {"alpha_ds": 0.75}
+    table = leaderboard(sweep, [cell(0, 0.25, 0.3, 0.1), default], DepthTask())[1]
+    assert table.splitlines()[2].split() == ["default", "0.75", "0.4", "0.4"]

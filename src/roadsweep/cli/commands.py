@@ -135,7 +135,7 @@ def _confirm(options: argparse.Namespace) -> None:
 
 def _report(options: argparse.Namespace) -> None:
     report = api.report(*options.folders, out=options.out, baseline=options.baseline)
-    print(*report.verdict, f"Report: {report.path}", sep="\n")
+    print(*report.brief, "", f"Report: {report.path}", *report.commands, sep="\n")
 
 
 def _inspect(options: argparse.Namespace) -> None:

@@ -13,6 +13,7 @@ from roadsweep.depth.pictures import gallery_blocks
 from roadsweep.reports.candidates import Candidate, follows_protocol
 from roadsweep.reports.figures import INK, Picture, wrapped
 from roadsweep.reports.groups import ComparisonGroup
+from roadsweep.reports.leaderboard import spread_caption
 from roadsweep.reports.page import Block, Note
 from roadsweep.reports.tables import Table, as_text
 from roadsweep.runs.files import read_arrays
@@ -65,26 +66,28 @@ def _galleries(group: ComparisonGroup) -> list[Block]:
 def _table(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
     scored = [each for each in candidates if f"{split}/abs_rel" in each.metrics]
     rows: list[dict[str, object]] = []
-    bold = []
+    bold, spreads = [], {}
     for each, method in product(scored, POST_PROCESSINGS):
         if scores := _scores_of(each, split, method):
             to_beat = _scores_of(default, split, method) if default else {}
             bold += [(len(rows), metric) for metric in scores if _improves(metric, scores, to_beat)]
+            spreads |= {(len(rows), metric): each.spread(metric_name(split, method, metric)) for metric in scores}
             label = each.label + (" (default)" if each is default else "")
             rows.append({"Model": label, "Post-processing": method, **scores})
     rows.append({"Model": "Constant", "Post-processing": "none", **_scores_of(scored[0], split, "constant")})
     if split == "test":
-        title, caption = "Scores on the test scenes", "These choose nothing."
+        title, caption = "Scores on the test scenes", "Test scores play no part in choosing the winner."
         if published := published_depth(scored):
             rows += published
-            caption += f" The paper trained on 29,000 pairs, and these runs on {scored[0].result.samples['train']:,}."
+            caption += " The published rows are from Appendix B of Barrett and Bessho (2020)."
+            caption += f" They trained on 29,000 pairs, and these runs on {scored[0].result.samples['train']:,}."
     else:
         title, caption = "Scores on validation", f"Against {scored[0].result.data['validation_reference']}."
-    caption += " Means over seeds. Higher is better for a1, a2 and a3, and lower for the rest."
+    caption += f" Higher is better for a1, a2 and a3, and lower for the rest. {spread_caption(scored)}".rstrip()
     if default:
         caption += " Bold improves on the default with the same post-processing, perhaps only by chance."
     frame = pd.DataFrame(rows).dropna(axis=1, how="all")
-    return Table(f"depth_{split}", title, frame, caption, bold, page_rows=64, units=_UNITS)
+    return Table(f"depth_{split}", title, frame, caption, bold, page_rows=64, units=_UNITS, spreads=spreads)
 
 
 def _scores_of(candidate: Candidate, split: str, method: str) -> dict[str, float]:

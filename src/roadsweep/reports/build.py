@@ -1,8 +1,9 @@
 """A report on any runs and sweeps, finished or still going."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from roadsweep.reports.brief import brief_verdict, next_commands
 from roadsweep.reports.candidates import Candidate, distinct
 from roadsweep.reports.comparisons import against, candidate_named, comparisons_of
 from roadsweep.reports.curves import curve_blocks
@@ -14,7 +15,9 @@ from roadsweep.reports.leaderboard import (
     pareto_blocks,
     unfinished_blocks,
 )
+from roadsweep.reports.overview import overview
 from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
+from roadsweep.reports.run_warnings import warning_blocks, warning_lines
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
 from roadsweep.reports.tables import Table, counted
@@ -26,6 +29,8 @@ class Report(Page):
     """A written report: the page's `path`, its `tables` and `pictures`, and its `verdict`."""
 
     verdict: list[str]  # paragraphs, commands and caveats, as on the page
+    brief: list[str]  # the verdict in a few lines and the runs' warnings, for the console
+    commands: list[str]  # what would firm the verdict up, each after a few words on why
 
 
 def build_report(folders: list[Path], out: Path, baseline: str | None = None) -> Report:
@@ -36,27 +41,37 @@ def build_report(folders: list[Path], out: Path, baseline: str | None = None) ->
     references = [None] * len(groups) if baseline is None else candidate_named(baseline, groups)
 
     verdict: list[Block] = []
+    brief: list[str] = []
+    warnings: list[str] = []
+    commands: list[str] = []
     sections = []
     if len(groups) > 1:
-        verdict.append(
+        brief.append(
             f"These runs fall into {len(groups)} groups, which differ in data, scoring or objective. "
             "Scores do not compare between groups, so each has its own verdict."
         )
+        verdict += brief
     for number, (group, reference) in enumerate(zip(groups, references, strict=True), 1):
         title = title_of(group, groups)
         if len(groups) > 1:
             title = f"Group {number}: {title}"
             verdict.append(f"{title}.")
+            brief += ["", f"{title}."]
         comparisons = comparisons_of(group) if group.ranking else []
         verdict += verdict_of(group, comparisons)
+        brief += brief_verdict(group, comparisons)
+        warnings += [f"Group {number}: {line}" if len(groups) > 1 else line for line in warning_lines(group)]
+        commands += next_commands(group, comparisons)
         blocks = leaderboard_blocks(group, comparisons)
         if reference and (ablations := against(group, reference)):
             verdict += ablation_verdict(group, ablations)
+            brief += ablation_verdict(group, ablations)
             blocks.append(ablation_table(group, reference, ablations))
-        sections.append(Section(title, blocks + _details(group)))
-    if groups:
-        verdict += [Note(note) for source in sources for note in source.notes]
-    verdict += _shortfall(candidates, any_scored=bool(groups))
+        sections.append(Section(title, _with_labels(group, blocks + _details(group) + warning_blocks(group))))
+    closing: list[Block] = [Note(note) for source in sources for note in source.notes] if groups else []
+    closing += _shortfall(candidates, any_scored=bool(groups))
+    verdict += closing
+    brief += _words(closing) + (["", *warnings] if warnings else [])
     sections += [Section(f"Search: {source.name}", search_blocks(source, groups)) for source in sources]
     sections.append(Section("Trials that are not complete", unfinished_blocks(candidates)))
 
@@ -64,9 +79,19 @@ def build_report(folders: list[Path], out: Path, baseline: str | None = None) ->
     runs = sum(len(candidate.runs) for candidate in candidates)
     configs = distinct(candidate for source in sources for candidate in source.compared())
     subtitle = f"{counted(len(configs), 'candidate')} in {counted(runs, 'run')}: {progress(configs)}"
-    page = write_page(out / "report.html", title, subtitle, [Section("Verdict", verdict), *sections])
-    words = [block.text if isinstance(block, Note | Command) else str(block) for block in verdict]
-    return Report(page.path, page.tables, page.pictures, words)
+    sections.insert(0, Section("Verdict", verdict))
+    page = write_page(out / "report.html", title, subtitle, sections, [overview(source) for source in sources])
+    return Report(page.path, page.tables, page.pictures, _words(verdict), brief, list(dict.fromkeys(commands)))
+
+
+def _words(blocks: list[Block]) -> list[str]:
+    return [block.text if isinstance(block, Note | Command) else str(block) for block in blocks]
+
+
+def _with_labels(group: ComparisonGroup, blocks: list[Block]) -> list[Block]:
+    """Give each table the words for the task's metrics."""
+    labels = {metric.name: metric.label for metric in group.task.metrics} if group.task else {}
+    return [replace(block, labels=labels) if isinstance(block, Table) else block for block in blocks]
 
 
 def _details(group: ComparisonGroup) -> list[Block]:

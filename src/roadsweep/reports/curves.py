@@ -13,6 +13,7 @@ from roadsweep.reports.candidates import Candidate, stored_table
 from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, add_legend, widen_to_log
 from roadsweep.reports.groups import ComparisonGroup
 from roadsweep.reports.page import Block, Note
+from roadsweep.reports.tables import listed
 from roadsweep.task import constant_of
 
 Curves = dict[Candidate, list[pd.DataFrame]]  # each seed's `metrics.csv`
@@ -31,14 +32,16 @@ def curve_blocks(group: ComparisonGroup) -> list[Block]:
     curves, unread = _read_curves(shown)
 
     blocks: list[Block] = []
+    each_run = " A candidate has a line for each of its runs." * any(len(each.runs) > 1 for each in group.finalists)
     if _points(curves, shown, group.metric):
-        caption = "Faint lines are other trials, pruned ones among them. A candidate has a line for each seed."
-        caption += f" {group.direction(group.metric).capitalize()} is better."
+        caption = f"{group.direction(group.metric).capitalize()} is better.{each_run}"
+        if _points(curves, [each for each in shown if each not in group.finalists], group.metric):
+            caption += " Faint lines are other trials."
         blocks.append(Picture("curves", "Learning curves", partial(_draw_deciding, group, curves), caption))
     logged = [name for name in group.logged if name != group.metric and _points(curves, group.finalists, name) > 1]
     if logged:
         names = logged[:_LOGGED_PANELS]
-        caption = "A candidate has a line for each seed."
+        caption = each_run.strip()
         if len(logged) > len(names):
             caption += f" Each run's metrics.csv also has {', '.join(logged[len(names) :])}."
         draw = partial(_draw_logged, group, curves, names)
@@ -46,8 +49,7 @@ def curve_blocks(group: ComparisonGroup) -> list[Block]:
             Picture("logged_curves", "Curves of logged metrics", draw, caption, 0.4 + 1.9 * ceil(len(names) / 2))
         )
     if unread:
-        more = f" and {len(unread) - _FILES_NAMED} more" if len(unread) > _FILES_NAMED else ""
-        blocks.append(Note(f"Left out of the curves, as missing or damaged: {', '.join(unread[:_FILES_NAMED])}{more}."))
+        blocks.append(Note(f"Left out of the curves, as missing or damaged: {listed(unread, _FILES_NAMED)}."))
     return blocks
 
 

@@ -9,7 +9,10 @@ from typing import Any
 
 from roadsweep.reports.candidates import recipe_of
 from roadsweep.runs.code import edited_modules
+from roadsweep.runs.ranking import TrialResult
 from roadsweep.runs.run import RunResult
+from roadsweep.runs.settings import flattened
+from roadsweep.runs.sweep import Sweep
 from roadsweep.runs.targets import shipped_configs
 
 Settings = dict[str, Any]
@@ -30,6 +33,14 @@ def typed_settings(result: RunResult) -> Settings:
             settings[_AS_TYPED.get(key, key)] = value
     settings["callbacks"] = "+".join(result.config.get("callbacks") or ()) or "none"
     return dict(sorted(settings.items(), key=lambda item: item[0] not in _AS_TYPED.values()))
+
+
+def swept_values(sweep: Sweep, result: TrialResult) -> Settings:
+    """A trial's parameters. The default config was given none, so its own are read from its run."""
+    if result.trial.params or not result.runs:
+        return result.trial.params
+    settings = dict(flattened(result.result.config)) | typed_settings(result.result)
+    return {key: settings[key] for key in sweep.space if key in settings}
 
 
 def distinguishing_settings(results: Sequence[RunResult]) -> list[Settings]:

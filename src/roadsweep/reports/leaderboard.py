@@ -9,11 +9,15 @@ from roadsweep.reports.candidates import Candidate
 from roadsweep.reports.comparisons import Comparison, baseline_metric
 from roadsweep.reports.figures import COLOURS, GREY, PALE, Picture, add_legend
 from roadsweep.reports.groups import MODEL_METRICS, ComparisonGroup
+from roadsweep.reports.labels import swept_values
 from roadsweep.reports.page import Block
 from roadsweep.reports.tables import Table
 from roadsweep.task import MetricName, constant_of, on_test
 
-_LEADERS_SHOWN = 17  # the constant and a 4 × 4 grid
+_STATUSES = {
+    "pruned": "A pruned trial was stopped early, because it was behind the others.",
+    "waiting": "A waiting trial has runs that have not started.",
+}
 
 
 def leaderboard_blocks(group: ComparisonGroup, comparisons: list[Comparison]) -> list[Block]:
@@ -35,12 +39,35 @@ def ablation_table(group: ComparisonGroup, reference: Candidate, comparisons: li
         row = {"Candidate": each.parties[0].label, **scores(each.parties[0]), "Gain": each.gain}
         rows.append(row | {"From": low, "To": high, "Finding": _finding(each)})
     frame = pd.DataFrame(rows, columns=["Candidate", "Seeds", metric, "SD", "Gain", "From", "To", "Finding"])
-    caption = (
-        f"A positive gain favours the candidate. Each interval is widened so that all {len(comparisons)} hold "
-        "together 95% of the time (Bonferroni). With one seed, there is none."
+    candidates = [reference, *(each.parties[0] for each in comparisons)]
+    caption = f"{spread_caption(candidates)} A positive gain favours the candidate.".strip()
+    if any(each.interval for each in comparisons):
+        caption += " From and To bound its 95% confidence interval"
+        caption += f", widened for {len(comparisons)} comparisons (Bonferroni)." if len(comparisons) > 1 else "."
+    return Table(
+        "ablations",
+        f"Against {reference.label}",
+        frame.dropna(axis=1, how="all"),
+        caption,
+        units=dict.fromkeys((metric, "Gain", "From", "To"), group.unit(metric)),
+        spreads=spreads_of(candidates, [metric]),
+        csv_only=["SD"],
     )
-    units = dict.fromkeys((metric, "Gain", "From", "To"), group.unit(metric))
-    return Table("ablations", f"Against {reference.label}", frame.dropna(axis=1, how="all"), caption, units=units)
+
+
+def spreads_of(
+    candidates: list[Candidate], metrics: list[str], first_row: int = 0
+) -> dict[tuple[int, str], float | None]:
+    """`Table.spreads` for a table that has a row for each of these candidates."""
+    return {(row, name): each.spread(name) for row, each in enumerate(candidates, first_row) for name in metrics}
+
+
+def spread_caption(candidates: list[Candidate]) -> str:
+    """What a ± in these candidates' rows means. It is empty if each has one run."""
+    if all(len(each.runs) < 2 for each in candidates):
+        return ""
+    with_folds = any(len(each.folds) > 1 for each in candidates)
+    return f"Mean ± SD over {'the runs of all seeds and folds' if with_folds else 'seeds'}."
 
 
 def _finding(comparison: Comparison) -> str:
@@ -56,14 +83,10 @@ def metrics_blocks(group: ComparisonGroup, only_logged: bool) -> list[Block]:
 
     blocks: list[Block] = []
     if scored and not only_logged:
-        caption = "Means over seeds. The best in each column is bold, perhaps only by chance."
-        blocks.append(means_table(group, "metrics", "Metrics", candidates, scored, scored, caption))
+        blocks.append(means_table(group, "metrics", "Metrics", candidates, scored, scored))
     if logged:
         directed = {name for each in candidates for name in _with_direction(each)}
-        caption = (
-            "What the model's code logged at the epoch whose weights were kept, as means over seeds. "
-            "The best is bold where the setting minimize or maximize says which way is better."
-        )
+        caption = "What the model's code logged at the epoch whose weights were kept."
         ranked = [name for name in logged if name in directed]
         blocks.append(means_table(group, "logged", "Logged metrics", candidates, logged, ranked, caption))
     return blocks
@@ -81,8 +104,9 @@ def unfinished_blocks(candidates: list[Candidate]) -> list[Block]:
         for each in sorted(candidates, key=lambda each: each.status not in ("failed", "diverged"))
         if each.status != "complete"
     ]
-    caption = "None of these can win. A waiting trial has runs that have not started."
-    return [Table("unfinished", "Status and cause", pd.DataFrame(rows), caption, page_rows=30)] if rows else []
+    statuses = {row["Status"] for row in rows}
+    caption = " ".join(["Only a complete trial can win.", *(_STATUSES[name] for name in _STATUSES if name in statuses)])
+    return [Table("unfinished", "Status and cause", pd.DataFrame(rows), caption, sortable=True)] if rows else []
 
 
 def pareto_front(costs: np.ndarray) -> np.ndarray:
@@ -108,7 +132,9 @@ def pareto_blocks(group: ComparisonGroup) -> list[Block]:
         panels = figure.subplots(1, len(names) - 1, squeeze=False, sharey=True)[0]
         for column, axes in enumerate(panels, 1):
             points = values[:, [column, 0]]
-            (legend["Dominated"],) = axes.plot(*points[~on_front].T, "o", color=PALE)
+            (dominated,) = axes.plot(*points[~on_front].T, "o", color=PALE)
+            if not on_front.all():
+                legend["Dominated"] = dominated
             front = points[on_front][np.argsort(costs[on_front, column])]
             line = "o-" if len(names) == 2 else "o"  # with more, the front is a surface
             (legend["Pareto front"],) = axes.plot(*front.T, line, color=COLOURS[0], drawstyle="steps-post")
@@ -120,23 +146,22 @@ def pareto_blocks(group: ComparisonGroup) -> list[Block]:
             axes.set(xlabel=group.with_unit(names[column]), ylabel=group.with_unit(names[0]))
         add_legend(figure, legend)
 
+    front = [measured[index] for index in np.argsort(costs[:, 0], kind="stable") if on_front[index]]
     rows = [
-        {"Candidate": each.label, **{name: each.metrics[name] for name in names}, **_searched(each)}
-        for each, kept in zip(measured, on_front, strict=True)
-        if kept
+        {"Candidate": each.label, **{name: each.metrics[name] for name in names}, **_searched(each)} for each in front
     ]
-    best_first = pd.DataFrame(rows).sort_values(names[0], ascending=names[0] not in group.maximized)
     directions = " and ".join(f"{group.direction(name)} {name}" for name in names)
-    caption = "No other candidate is as good in every objective and better in one."
+    caption = f"No other candidate is as good in every objective and better in one. {spread_caption(front)}".strip()
+    spreads = spreads_of(front, names)
     return [
         Picture("pareto", "Trade-offs", draw, f"Better means {directions}."),
-        Table("pareto_front", "Pareto front", best_first, caption, units=group.units(names)),
+        Table("pareto_front", "Pareto front", pd.DataFrame(rows), caption, units=group.units(names), spreads=spreads),
     ]
 
 
 def _searched(candidate: Candidate) -> dict[str, object]:
     """A grid cell's label already gives its parameters."""
-    return candidate.trial.params if candidate.sweep.kind == "gp" else {}
+    return swept_values(candidate.sweep, candidate.trial_result) if candidate.sweep.kind == "gp" else {}
 
 
 def _with_direction(candidate: Candidate) -> list[str]:
@@ -176,20 +201,35 @@ def _leaderboard(group: ComparisonGroup) -> Table:
         rows.insert(0, {"Candidate": "Constant", **constant})
         winner_row = 1
     frame = pd.DataFrame(rows, columns=columns).dropna(axis=1, how="all")
-    caption = (
-        f"Ranked by {objective} alone, where {group.direction(objective)} is better, as the mean over seeds; "
-        "SD is its standard deviation across them. A row without a rank is a reference, or breaks a limit."
+    return Table(
+        "leaderboard",
+        "Leaderboard",
+        frame,
+        _leaderboard_caption(group, bool(constant)),
+        bold=[(winner_row, "Candidate"), (winner_row, objective)] if ranks else [],
+        units=group.units([objective, *others]),
+        spreads=spreads_of(group.complete, [objective, *others], winner_row),
+        csv_only=["SD"],
+        sortable=True,
     )
-    if len(group.complete[0].folds) > 1:
-        caption += (
-            f" Each seed was trained on {len(group.complete[0].folds)} folds, and both figures are over all runs."
-        )
-    if any(each.is_confirmation for each in group.complete):
-        caption += (
-            " Confirmed configs are scored on their fresh seeds alone, and rank above their sweep's other trials."
-        )
-    bold = [(winner_row, "Candidate"), (winner_row, objective)] if ranks else []
-    return Table("leaderboard", "Leaderboard", frame, caption, bold, _LEADERS_SHOWN, group.units([objective, *others]))
+
+
+def _leaderboard_caption(group: ComparisonGroup, with_constant: bool) -> str:
+    complete = group.complete
+    sentences = [f"Ranked by {group.objective} alone: {group.direction(group.objective)} is better."]
+    sentences.append(spread_caption(complete))
+    if with_constant:
+        sentences.append(f"Constant is the trivial baseline{f' ({group.task.baseline})' if group.task else ''}.")
+    unranked = [each for each in complete if each not in group.ranking]
+    if any(not each.sweep.keeps_limits(each.metrics) for each in unranked):
+        sentences.append("A candidate that breaks a limit has no rank.")
+    if any(each.trial.role == "default" for each in unranked):
+        sentences.append("The default config is a reference, and has no rank.")
+    if any(each.is_confirmation for each in complete):
+        sentences.append("Confirmed configs are scored on their fresh seeds alone.")
+        if not all(each.is_confirmation for each in complete):
+            sentences.append("They rank above their sweep's other trials.")
+    return " ".join(filter(None, sentences))
 
 
 def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table:
@@ -205,14 +245,16 @@ def _comparisons(group: ComparisonGroup, comparisons: list[Comparison]) -> Table
         low, high = each.interval or (None, None)
         finding = _finding(each)
         rows.append(row | {"From": low, "To": high, "Unit": group.unit(each.metric) or None, "Finding": finding})
-    caption = (
-        "A positive gain favours the winner. Its interval joins two kinds of noise: the spread across seeds, "
-        "and a paired bootstrap of whole blocks of neighbouring samples."
-    )
+    caption = "A positive gain favours the winner."
     if any(each.by_fold for each in comparisons):
-        caption = "A positive gain favours the winner. Its interval is from how the gain varies between the folds."
+        caption += " From and To bound its 95% confidence interval, from how the gain varies between the folds."
+    elif any(each.interval for each in comparisons):
+        caption += (
+            " From and To bound its 95% confidence interval, which joins the spread across seeds (Welch) "
+            "with a paired block bootstrap of the samples."
+        )
     if any(each.seeds_alone for each in comparisons):
-        caption += " One by seeds alone lacks the second, so it is too narrow."
+        caption += " An interval by seeds alone has no bootstrap, so it is too narrow."
     # Users' documents include this table by its file name.
     return Table("margins", "The winner against its rivals", pd.DataFrame(rows).dropna(axis=1, how="all"), caption)
 
@@ -224,7 +266,7 @@ def means_table(
     candidates: list[Candidate],
     metrics: list[str],
     directed: list[str],
-    caption: str,
+    caption: str = "",
 ) -> Table:
     """A row for each candidate, and one for the constant. The best of each `directed` metric is bold."""
     rows = [{"Candidate": each.label} | {metric: each.metrics.get(metric) for metric in metrics} for each in candidates]
@@ -232,6 +274,9 @@ def means_table(
         rows.append({"Candidate": "Constant", **constant})
     frame = pd.DataFrame(rows)
     bold = [(int((frame[metric] * group.cost(metric, 1)).argmin()), metric) for metric in directed]
+    bold = bold if len(rows) > 1 else []
+    sentences = [caption, spread_caption(candidates), "The best is bold, perhaps only by chance." if bold else ""]
     if higher := [metric for metric in directed if metric in group.maximized]:
-        caption += f" Higher is better for {', '.join(higher)}."
-    return Table(name, title, frame, caption, bold if len(rows) > 1 else (), units=group.units(metrics))
+        sentences.append(f"Higher is better for {', '.join(higher)}.")
+    caption = " ".join(filter(None, sentences))
+    return Table(name, title, frame, caption, bold, units=group.units(metrics), spreads=spreads_of(candidates, metrics))

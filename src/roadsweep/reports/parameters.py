@@ -35,8 +35,11 @@ def parameter_blocks(sweep: Sweep, trials: list[Candidate]) -> list[Block]:
     blocks: list[Block] = []
     if len(trials) >= _FEWEST_FOR_IMPORTANCE and scores[0] != scores[-1]:
         blocks.append(_importance(scales, [sweep.cost(objective, score) for score in scores]))
+    if len(trials) < 2:
+        return blocks
     with_score = scales | {objective: _continuous(scores, log=bool(scores.min() > 0))}
-    caption = "A line for each trial that may win: the darker, the better. The winner is orange."
+    caption = f"A line for each complete trial{' within the limits' * bool(sweep.limits)}: the darker, the better. "
+    caption += "The best before the confirmation is orange." if sweep.confirm else "The best is orange."
     return [*blocks, Picture("parallel", "Parallel coordinates", partial(_draw_parallel, with_score), caption, 3.2)]
 
 

@@ -17,6 +17,8 @@ from roadsweep.reports.sources import Source
 from roadsweep.reports.tables import Table
 from roadsweep.runs.sweep import Sweep
 
+RIBONI = "Riboni et al. (arXiv 2110.13629)"
+
 
 def search_blocks(source: Source, groups: list[ComparisonGroup]) -> list[Block]:
     """Nothing, unless the source is a search with a trial that may win."""
@@ -29,7 +31,8 @@ def search_blocks(source: Source, groups: list[ComparisonGroup]) -> list[Block]:
     if len(values.columns) > 1:
         blocks = _acquisition_blocks(sweep, values, label)
     else:
-        caption = f"Dots are the trials that may win. {group.direction(group.objective).capitalize()} is better."
+        caption = f"Dots are the complete trials{' within the limits' * bool(sweep.limits)}. "
+        caption += f"{group.direction(group.objective).capitalize()} is better."
         blocks = [Picture("best_seen", "Best seen by trial", partial(_draw_progress, sweep, values, label), caption)]
     return blocks + parameter_blocks(sweep, distinct(ranking))
 
@@ -104,9 +107,11 @@ def _acquisition_blocks(sweep: Sweep, values: pd.DataFrame, label: str) -> list[
         best_first = sorted(final, reverse=_is_maximized(sweep))
         row = {"Acquisition": name, "Studies": len(final), "Fewest trials": values[final.index].count().min()}
         rows.append(row | {"Mean": final.mean(), "SD": final.std(), "Best": best_first[0], "Worst": best_first[-1]})
-    caption = "Mean and standard deviation over the studies that have come that far, as in Fig. 3 of Riboni et al."
+    several = any(len(final) > 1 for final in finals.values())
+    caption = "Mean ± SD over the studies that have come that far. " if several else ""
+    spreads = {(row, "Mean"): final.std() for row, final in enumerate(finals.values()) if len(final) > 1}
     return [
-        Picture("best_seen", f"Best seen, by {kind}", draw_curves, caption),
-        Picture("best_found", "Best found by each study", draw_finals, "A dot for each study."),
-        Table("acquisitions", f"Best {label} found, by {kind}", pd.DataFrame(rows)),
+        Picture("best_seen", f"Best seen, by {kind}", draw_curves, f"{caption}As in Fig. 3 of {RIBONI}."),
+        Picture("best_found", "Best found by each study", draw_finals, "A dot for each study, as in their Fig. 4."),
+        Table("acquisitions", f"Best {label} found, by {kind}", pd.DataFrame(rows), spreads=spreads, csv_only=["SD"]),
     ]

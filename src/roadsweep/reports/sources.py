@@ -175,7 +175,7 @@ def _incomplete_source(runs: list[_LooseRun]) -> Source:
         f"{describe(settings)} ({run.place})" if settings else run.place
         for run, settings in zip(runs, params, strict=True)
     ]
-    note = f"The verdict leaves out {counted(len(runs), 'incomplete run')}. The last table says why."
+    note = f"The verdict leaves out {counted(len(runs), 'incomplete run')}. The report's last section says why."
     return replace(_loose_source([[run] for run in runs], labels), notes=[note])
 
 

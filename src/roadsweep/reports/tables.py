@@ -1,24 +1,17 @@
-"""A table, written three ways: for the page, for a spreadsheet and for LaTeX."""
+"""A table, and its cells as people read them: numbers lined up at the decimal point, with their spread."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import floor, isfinite, log10
 from typing import Any
 
-import numpy as np
 import pandas as pd
-
-from roadsweep.runs.files import write_table, write_text
 
 PAGE_ROWS = 60  # the files hold every row
 
-# What pandas' own escaping leaves. After the \\ that ends a row, LaTeX would read [ and * as its arguments.
-_LATEX = str.maketrans(
-    {character: "{" + character + "}" for character in "[]*"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
-    | {"α": r"$\alpha$", "²": "$^2$"}
-)
+_SMALLEST_FIXED = 1e-5  # below this, a number gets an exponent
+_MOST_DECIMALS = 6  # that a column's smallest number may ask for
 
 
 def as_text(value: Any) -> str:
@@ -35,9 +28,26 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What the page and the LaTeX show of one value."""
+
+    text: str
+    number: float | None = None  # what it sorts by
+    spread: str = ""  # the standard deviation, to follow a ±
+    padding: str = ""  # left blank at the right, as wide as this text, so that decimal points line up
+    bold: bool = False
+
+
 @dataclass(frozen=True)
 class Table:
-    """A titled DataFrame. Its index is not shown."""
+    """A titled DataFrame. Its index is not shown. The CSV file is the frame alone."""
 
     name: str  # of its files
     title: str
@@ -45,42 +55,88 @@ class Table:
     caption: str = ""
     bold: Collection[tuple[int, str]] = ()  # (row position, column)
     page_rows: int = PAGE_ROWS
-    units: Mapping[str, str] = field(default_factory=dict)  # by column; the CSV keeps the bare names
+    units: Mapping[str, str] = field(default_factory=dict)  # by column
+    spreads: Mapping[tuple[int, str], float | None] = field(default_factory=dict)  # SDs, by (row position, column)
+    csv_only: Collection[str] = ()  # columns
+    sortable: bool = False  # the page then has every row, and a filter
+    labels: Mapping[str, str] = field(default_factory=dict)  # `Metric.label` by `Metric.name`, for the LaTeX
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that are shown."""
+        return [name for name in self.frame.columns if name not in self.csv_only]
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it holds numbers."""
-        return [pd.api.types.is_numeric_dtype(dtype) for dtype in self.frame.dtypes]
+        """For each of `columns`, whether it holds numbers."""
+        return [pd.api.types.is_any_real_numeric_dtype(self.frame[name]) for name in self.columns]
 
     @property
     def headings(self) -> list[str]:
         """Each column's name, with its unit."""
-        return [f"{name} ({self.units[name]})" if self.units.get(name) else str(name) for name in self.frame.columns]
+        return [f"{name} ({self.units[name]})" if self.units.get(name) else str(name) for name in self.columns]
 
-    def cells(self, rows: int | None = None) -> list[list[tuple[str, bool]]]:
-        """The text of each cell in the first `rows`, and whether it is bold."""
-        return [
-            [(as_text(value), (position, column) in self.bold) for column, value in record.items()]
-            for position, record in enumerate(self.frame[:rows].to_dict("records"))
-        ]
-
-    def latex(self) -> str:
-        """A `tabular` with the rules of booktabs."""
-        cells = self.cells()
-        texts = pd.DataFrame([[text for text, _ in row] for row in cells], columns=self.headings)
-        styler = texts.style.hide(axis="index")
-        styler.format(_for_latex, escape="latex").format_index(_for_latex, axis="columns", escape="latex")
-        if self.bold:
-            styles = np.array([["textbf:--rwrap" if bold else "" for _, bold in row] for row in cells])
-            styler.apply(lambda _: styles, axis=None)
-        alignment = "".join("r" if numeric else "l" for numeric in self.numeric)
-        return "% Needs \\usepackage{booktabs}\n" + styler.to_latex(column_format=alignment, hrules=True)
-
-    def write(self, folder: Path) -> None:
-        """Store NAME.csv and NAME.tex."""
-        write_table(folder / f"{self.name}.csv", self.frame.convert_dtypes())  # counts with gaps stay whole
-        write_text(folder / f"{self.name}.tex", self.latex())
+    def cells(self) -> list[tuple[Cell, ...]]:
+        """Every row."""
+        columns = []
+        for name, numeric in zip(self.columns, self.numeric, strict=True):
+            values = self.frame[name].tolist()
+            if numeric:
+                cells = _aligned(values, [self.spreads.get((row, name)) for row in range(len(values))])
+            else:
+                cells = [Cell(as_text(value), value if _is_number(value) else None) for value in values]
+            columns.append([replace(cell, bold=(row, name) in self.bold) for row, cell in enumerate(cells)])
+        return list(zip(*columns, strict=True))
 
 
-def _for_latex(escaped: object) -> str:
-    return str(escaped).translate(_LATEX)
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and isfinite(value)
+
+
+def _aligned(values: list[Any], spreads: list[float | None]) -> list[Cell]:
+    """A column of numbers, with measured ones to the same number of decimals."""
+    if not any(spreads):  # such as a network's size, which no seed changes
+        spreads = [None] * len(values)
+    fixed = {row for row, value in enumerate(values) if _is_number(value) and not 0 < abs(value) < _SMALLEST_FIXED}
+    # A count, a setting or a published figure has no more digits than it shows, and gains no zeros.
+    exact = {row for row in fixed if spreads[row] is None and float(as_text(values[row])) == values[row]}
+    decimals = _decimals([abs(values[row]) for row in fixed - exact], [spreads[row] for row in fixed])
+
+    cells = []
+    for row, (value, spread) in enumerate(zip(values, spreads, strict=True)):
+        if row in exact:
+            cells.append(Cell(f"{value:,.8f}".rstrip("0").rstrip("."), value))
+        elif row in fixed:
+            cells.append(Cell(f"{value:,.{decimals}f}", value, "" if spread is None else f"{spread:,.{decimals}f}"))
+        elif _is_number(value):
+            cells.append(Cell(_with_exponent(value), value, _with_exponent(spread) if spread else ""))
+        else:
+            cells.append(Cell("" if pd.isna(value) else as_text(value)))
+
+    return _padded(cells)
+
+
+def _decimals(sizes: list[float], spreads: list[float | None]) -> int:
+    """Enough for four digits of the largest and three of the smallest, but for no third digit of a spread."""
+    exponents = [floor(log10(size)) for size in sizes if size] or [0]
+    decimals = max(3 - max(exponents), min(2 - min(exponents), _MOST_DECIMALS))
+    if known := [spread for spread in spreads if spread]:
+        decimals = min(decimals, max(1 - floor(log10(min(known))), 1 - min(exponents)))
+    return max(decimals, 0)
+
+
+def _padded(cells: list[Cell]) -> list[Cell]:
+    """Fill out each cell to as many decimals, and as wide a spread, as any other has."""
+    fractions = [cell.text.lstrip("-,0123456789") for cell in cells]  # with their points
+    longest = max((fraction for fraction in fractions if "e" not in fraction), key=len, default="")
+    widest = max((cell.spread for cell in cells), key=len, default="")
+    padded = []
+    for cell, fraction in zip(cells, fractions, strict=True):
+        for_spread = widest[: len(widest) - len(cell.spread)] if cell.spread or not widest else f" ± {widest}"
+        for_decimals = "" if "e" in fraction else longest[len(fraction) :]
+        padded.append(replace(cell, padding=for_decimals + for_spread) if cell.text else cell)
+    return padded
+
+
+def _with_exponent(value: float) -> str:
+    return f"{value:.1e}".replace("e-0", "e-")

@@ -16,8 +16,9 @@ from roadsweep.reports.candidates import Candidate, follows_protocol, stored_tab
 from roadsweep.reports.comparisons import adds_up, same_samples
 from roadsweep.reports.figures import COLOURS, GREY, INK, PALE, Picture, add_legend, wrapped
 from roadsweep.reports.groups import ComparisonGroup
-from roadsweep.reports.leaderboard import means_table
+from roadsweep.reports.leaderboard import means_table, spread_caption, spreads_of
 from roadsweep.reports.page import Block, Note
+from roadsweep.reports.search import RIBONI
 from roadsweep.reports.tables import Table
 from roadsweep.task import constant_of
 
@@ -58,25 +59,26 @@ _THROTTLE = _Target("throttle", "predicted_throttle", "constant_throttle", "thro
 def steering_blocks(group: ComparisonGroup) -> list[Block]:
     """The paper's tables for the finalists, whichever metric chose them, and the winner's predictions."""
     finalists, retrained = group.finalists, group.retrained
-    means = "Means over seeds; the lowest of our own is bold."
     blocks: list[Block] = []
     if finalists:
         errors = _names(("train", "val"), ("mse", "mae", "std_ae"))
         parts = _names(("train", "val"), ("mse", "bias2", "variance"))
-        blocks += [
-            _scores(group, "errors", "Errors (the paper's Table 3)", finalists, errors, means),
-            _scores(group, "bias_variance", "Bias and variance (Table 4)", finalists, parts, "MSE = bias² + variance."),
-        ]
+        source = f"Laid out as Table 3 of {RIBONI}. std_ae is the SD of the absolute error."
+        blocks.append(_scores(group, "errors", "Errors", finalists, errors, source))
+        source = "Laid out as Table 4 of Riboni et al. MSE = bias² + variance."
+        blocks.append(_scores(group, "bias_variance", "Bias and variance", finalists, parts, source))
     if tested := [each for each in finalists if "test/mse" in each.metrics]:
         names = _names(("test",), ("mse", "mae", "std_ae"))
-        blocks.append(_scores(group, "test_errors", "Errors on test frames", tested, names, "These choose nothing."))
+        caption = "Test scores play no part in choosing the winner."
+        blocks.append(_scores(group, "test_errors", "Errors on test frames", tested, names, caption))
     blocks += _driving_blocks(group, finalists)
     if retrained:
-        title = "After retraining on training and validation frames (Table 5)"
-        blocks.append(_scores(group, "retrained", title, retrained, ["train/mse", "test/mse"], means))
+        title = "After retraining on training and validation frames"
+        source = f"Laid out as Table 5 of {RIBONI}."
+        blocks.append(_scores(group, "retrained", title, retrained, ["train/mse", "test/mse"], source))
     if throttled := [each for each in finalists if "val/throttle_mse" in each.metrics]:
         names = _names(("train", "val", "test"), ("throttle_mse", "throttle_mae"))
-        caption = f"{means} The throttle runs from −1 to 1."
+        caption = "The throttle runs from −1 to 1."
         blocks.append(_scores(group, "throttle_errors", "Errors of the throttle", throttled, names, caption))
     return blocks + _prediction_blocks(finalists)
 
@@ -86,7 +88,7 @@ def _driving_blocks(group: ComparisonGroup, finalists: list[Candidate]) -> list[
     splits = ("val", "test") if all("test/mse" in each.metrics for each in finalists) else ("val",)
     replay = (
         "Each model steers through the recording, redrawn from where it has got to. An intervention puts the car back "
-        "on the recorded path. Whiteness is how fast the angle changes. Means over seeds."
+        "on the recorded path. Whiteness is how fast the angle changes."
     )
     sides = (
         "How much further right a model steers from the left camera than from the right one, on what share of frames "
@@ -140,22 +142,25 @@ def _scores(
     bold = [(int(ours[metric].argmin()), metric) for metric in ours.columns[1:]]
     published = published_steering(candidates).reindex(columns=ours.columns)
     published = published[published[ours.columns[1:]].notna().all(axis=1)]
+    caption = " ".join(filter(None, [caption, spread_caption(candidates), "The lowest in each column is bold."]))
     if len(published):
-        caption += " The paper gives neither units nor its split: its figures fit this reading of them."
+        caption += " The published rows are theirs, and never bold. "
+        caption += "They give neither units nor their split, but their figures fit this reading of both."
         ours = pd.concat([ours, published], ignore_index=True)
-    return Table(name, title, ours, caption, bold, units=group.units(metrics))
+    return Table(name, title, ours, caption, bold, units=group.units(metrics), spreads=spreads_of(candidates, metrics))
 
 
 def _draw_series(rows: pd.DataFrame, target: _Target, figure: Figure) -> None:
     axes = figure.subplots()
-    for start in np.flatnonzero(rows["drive"] != rows["drive"].shift())[1:]:
+    starts = np.flatnonzero(rows["drive"] != rows["drive"].shift())[1:]
+    for start in starts:
         axes.axvline(start, color=PALE, linewidth=0.8)
     legend: dict[str, Artist] = {
         "True": axes.plot(rows[target.true], color=INK, linewidth=0.9)[0],
         "Predicted": axes.plot(rows[target.predicted], color=COLOURS[0], linewidth=0.9)[0],
         "Constant": axes.plot(rows[target.constant], color=GREY, linestyle="--", linewidth=0.8)[0],
     }
-    axes.set(xlabel="frame (upright lines part the drives)", ylabel=target.label)
+    axes.set(xlabel="frame (vertical lines separate the drives)" if len(starts) else "frame", ylabel=target.label)
     add_legend(figure, legend)
 
 
@@ -196,8 +201,8 @@ def _mann_whitney(errors: dict[Candidate, pd.DataFrame]) -> list[Block]:
         if same_samples([errors[one], errors[other]])
     ]
     caption = (
-        "The paper's test, on the sizes of each first seed's validation errors. It takes neighbouring frames to be "
-        "independent and ignores seeds, so these p-values are too small. The verdict does not use them."
+        "The test that Riboni et al. use, on the absolute validation errors of each first seed. It takes neighbouring "
+        "frames to be independent and ignores seeds, so its p-values are too small. The verdict does not use it."
     )
     return [Table("mann_whitney", "Pairwise Mann-Whitney tests", pd.DataFrame(rows), caption)] if rows else []
 

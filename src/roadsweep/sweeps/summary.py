@@ -1,4 +1,4 @@
-"""The end of a sweep: `best.yaml`, the report, and the leaderboard and closing words on the console."""
+"""The end of a sweep: `best.yaml`, the report, and the console's leaderboard, verdict and next commands."""
 
 import logging
 import shlex
@@ -43,24 +43,25 @@ def close(driver: Driver, sweep: Sweep, results: list[TrialResult]) -> None:
         raise UserError(f"No trial completed:{listed}\nAll of them are in {folder.trials_file}.")
 
     if winner := winner_of(sweep, results):
-        trial = winner.trial
-        _write_best(driver, sweep, trial)
-        named = f"{trial.label} {shown(trial.params)}".rstrip()
-        outcome = f"Winner: {named}\nTo train it: {_training_command(folder.best_file)}"
+        _write_best(driver, sweep, winner.trial)
     else:
         folder.best_file.unlink(missing_ok=True)  # of the sweep before it grew
-        outcome = _why_no_winner(sweep, results)
     report = build_report([folder.path], folder.path)
     config = driver.config_of(trials[0].trial.params)
+    task = build_task(config["task"])
     weights = winner.runs[0][0].best_checkpoint if winner else None
     published = publish(report, config["logger"], folder.path, sweep.name, weights)
 
     tally = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    lines = ["", *report.verdict, "", f"Trials: {tally}", *leaderboard(sweep, results, build_task(config["task"])), ""]
+    lines = ["", f"Trials: {tally}", *leaderboard(sweep, results, task), "", *report.brief, ""]
     lines += [f"Table:  {folder.trials_file}", f"Report: {report.path}", *published]
     if hint := sync_hint(config["logger"], folder.path):
         lines.append(hint)
-    log.info("\n".join([*lines, outcome]))
+    lines += report.commands
+    if winner and type(task).predictor_class is not Task.predictor_class:  # asking for it would import torch
+        lines.append(f"To export the winner: {shlex.join(['roadsweep', 'export', str(folder.path)])}")
+    lines.append(f"To train it: {_training_command(folder.best_file)}" if winner else _why_no_winner(sweep, results))
+    log.info("\n".join(lines))
 
 
 def _why_no_winner(sweep: Sweep, results: list[TrialResult]) -> str:
@@ -113,45 +114,50 @@ def leaderboard(sweep: Sweep, results: list[TrialResult], task: Task) -> list[st
     listed += [each for each in complete if each.trial.role in ("default", "retrained")]
     repeats = confirmed(sweep, results)
 
-    tested = on_test(objective)
-    scores = [objective, constant_of(objective), *sweep.objectives[1:], *sweep.limits, tested, constant_of(tested)]
-    scores += [name for name in (task.monitor, *task.headline) if any(name in each.metrics for each in listed)]
-    rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in listed]
+    scores = [objective, *sweep.objectives[1:], *sweep.limits, on_test(objective), task.monitor, *task.headline]
     title = f"Leaderboard by {objective}" if winner else "Scores, in no order"
     seeds = f", mean of {len(sweep.seeds)} seeds" if len(sweep.seeds) > 1 else ""
     folds = f", over {len(sweep.folds)} folds" if len(sweep.folds) > 1 else ""
-    lines = [title + seeds + folds, _table(rows)]
+    lines = [title + seeds + folds, _table(_score_rows(sweep, listed, scores, comparable=bool(winner)))]
     if repeats:
-        rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in scores} for each in repeats]
-        lines += ["", f"Confirmation, mean of {sweep.confirm} fresh seeds{folds}", _table(rows)]
+        lines += ["", f"Confirmation, mean of {sweep.confirm} fresh seeds{folds}"]
+        lines.append(_table(_score_rows(sweep, repeats, scores, comparable=bool(winner))))
     if winner and (reference := winner.result.data.get("validation_reference")):
         lines.append(f"The winner is chosen on validation, against {reference}.")
-    scored = [each for each in repeats or listed if on_test(task.monitor) in each.metrics]
-    if winner and task.variants and scored:
-        lines += ["", "Test scores", _table(_variant_rows(sweep, scored, task))]
+    if winner and task.variants and on_test(task.monitor) in winner.metrics:
+        lines += ["", f"The winner's test scores, by {task.variant_kind}", _table(_variant_rows(winner, task))]
     return lines
 
 
+def _score_rows(sweep: Sweep, results: list[TrialResult], names: list[str], comparable: bool) -> list[dict[str, Any]]:
+    """The trivial baseline is the last row, or where trials differ in their data, a column beside each score."""
+    if not comparable:
+        names = [each for name in names for each in (name, constant_of(name))]
+    rows = [_names(sweep, each) | {name: each.metrics.get(name) for name in names} for each in results]
+    known = {name: score for each in reversed(results) for name, score in each.metrics.items()}
+    constant = {name: known[constant_of(name)] for name in names if constant_of(name) in known}
+    return [*rows, {"trial": "constant"} | constant] if comparable and constant else rows
+
+
 def _names(sweep: Sweep, result: TrialResult) -> dict[str, Any]:
+    from roadsweep.reports.labels import swept_values
+
     trial = result.trial
     label = trial.label if trial.role in ("trial", "confirmation") else trial.role
     ends = [key.removesuffix("._target_").rpartition(".")[2] for key in sweep.space]  # whole keys would be too wide
     titles = ends if len(set(ends)) == len(ends) else sweep.space
-    values = (str(trial.params[key]) if key in trial.params else None for key in sweep.space)
+    params = swept_values(sweep, result)
+    values = (str(params[key]) if key in params else None for key in sweep.space)
     return {"trial": label} | dict(zip(titles, values, strict=True))
 
 
-def _variant_rows(sweep: Sweep, results: Sequence[TrialResult], task: Task) -> list[dict[str, Any]]:
-    def scores(result: TrialResult, variant: str | None = None, constant: bool = False) -> dict[str, Any]:
+def _variant_rows(winner: TrialResult, task: Task) -> list[dict[str, Any]]:
+    def scores(variant: str | None = None, constant: bool = False) -> dict[str, Any]:
         names = {each.name: str(MetricName("test", each.name, variant, constant)) for each in task.metrics}
-        return {metric: result.metrics.get(name) for metric, name in names.items()}
+        return {metric: winner.metrics.get(name) for metric, name in names.items()}
 
-    rows = [
-        _names(sweep, result) | {task.variant_kind: variant or "none"} | scores(result, variant)
-        for result in results
-        for variant in (None, *task.variants)
-    ]
-    return [*rows, {"trial": "constant"} | scores(results[0], constant=True)]
+    rows = [{"": variant or "none"} | scores(variant) for variant in (None, *task.variants)]
+    return [*rows, {"": "constant"} | scores(constant=True)]
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:
