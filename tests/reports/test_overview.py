@@ -29,7 +29,7 @@ def test_a_stored_search_says_what_was_run(stored):
     assert facts["Splits"] == "16 training, 4 validation, 5 test samples"
     assert facts["Search space"] == "optimizer.lr: 1e-4 to 1e-2, on a log scale"
     assert facts["Budget"].startswith("3 trials (3 complete), chosen by Bayesian optimisation")
-    assert facts["Each run"].startswith("2 epochs")
+    assert facts["Each run"].startswith("at most 2 epochs")
     assert facts["Seeds"] == "0"
     assert facts["Time"].endswith("summed over 3 runs")
     assert facts["Command"].text.startswith("roadsweep train -m data=sullychen ")

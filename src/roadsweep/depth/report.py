@@ -66,7 +66,8 @@ def _galleries(group: ComparisonGroup) -> list[Block]:
 def _table(candidates: list[Candidate], default: Candidate | None, split: str) -> Table:
     scored = [each for each in candidates if f"{split}/abs_rel" in each.metrics]
     rows: list[dict[str, object]] = []
-    bold, spreads = [], {}
+    spreads: dict[tuple[int, str], float | None] = {}
+    bold = []
     for each, method in product(scored, POST_PROCESSINGS):
         if scores := _scores_of(each, split, method):
             to_beat = _scores_of(default, split, method) if default else {}

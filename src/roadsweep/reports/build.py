@@ -16,7 +16,7 @@ from roadsweep.reports.leaderboard import (
     unfinished_blocks,
 )
 from roadsweep.reports.overview import overview
-from roadsweep.reports.page import Block, Command, Note, Page, Section, write_page
+from roadsweep.reports.page import Block, Command, Heading, Note, Page, Section, write_page
 from roadsweep.reports.run_warnings import warning_blocks, warning_lines
 from roadsweep.reports.search import search_blocks
 from roadsweep.reports.sources import read_sources
@@ -55,7 +55,7 @@ def build_report(folders: list[Path], out: Path, baseline: str | None = None) ->
         title = title_of(group, groups)
         if len(groups) > 1:
             title = f"Group {number}: {title}"
-            verdict.append(f"{title}.")
+            verdict.append(Heading(title))
             brief += ["", f"{title}."]
         comparisons = comparisons_of(group) if group.ranking else []
         verdict += verdict_of(group, comparisons)
@@ -85,7 +85,7 @@ def build_report(folders: list[Path], out: Path, baseline: str | None = None) ->
 
 
 def _words(blocks: list[Block]) -> list[str]:
-    return [block.text if isinstance(block, Note | Command) else str(block) for block in blocks]
+    return [block.text if isinstance(block, Note | Command | Heading) else str(block) for block in blocks]
 
 
 def _with_labels(group: ComparisonGroup, blocks: list[Block]) -> list[Block]:

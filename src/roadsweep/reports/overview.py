@@ -19,13 +19,7 @@ _MOST_NAMED = 4
 _MOST_SEEDS = 10
 _SPLITS = {"train": "training", "val": "validation", "test": "test"}
 _SAMPLERS = {"tpe": "TPE", "random": "random sampling"}  # any other name is an acquisition function's
-_LIMITS = {
-    "max_epochs": "{} epochs",
-    "max_steps": "{} steps",
-    "max_time": "a time limit of {}",
-    "limit_train_batches": "limit_train_batches={}",
-    "limit_val_batches": "limit_val_batches={}",
-}
+_BATCH_LIMITS = ("limit_train_batches", "limit_val_batches")
 # A report is passed around, and these settings are where credentials go.
 _PRIVATE = re.compile(
     r"^\W*(logger=\{|logger\.|hydra\.job\.env_set|hydra\.launcher\.setup)|token|secret|passw|api_?key|webhook"
@@ -119,9 +113,13 @@ def _budget(source: Source) -> str:
 
 def _training(result: RunResult) -> str:
     trainer, patience = result.config["trainer"], result.config.get("patience")
-    limits = [words.format(trainer[key]) for key, words in _LIMITS.items() if trainer.get(key) not in (None, -1)]
-    limits += [f"early stopping with a patience of {patience}"] if patience else []
-    return re.sub(r"^1 epochs", "1 epoch", ", ".join(limits))
+    ends = [
+        counted(trainer[f"max_{unit}s"], unit) for unit in ("epoch", "step") if (trainer.get(f"max_{unit}s") or 0) > 0
+    ]
+    ends += [f"a time of {trainer['max_time']}"] if trainer.get("max_time") else []
+    words = [f"at most {' or '.join(ends)}"] if ends else []
+    words += [f"{key}={trainer[key]}" for key in _BATCH_LIMITS if trainer.get(key) is not None]
+    return ", ".join(words + ([f"early stopping with a patience of {patience}"] if patience else []))
 
 
 def _seeds(source: Source) -> str:

@@ -31,7 +31,14 @@ class Note:
     text: str
 
 
-Block = str | Command | Note | Table | Picture  # a str is a paragraph
+@dataclass(frozen=True)
+class Heading:
+    """A title within a section."""
+
+    text: str
+
+
+Block = str | Command | Note | Heading | Table | Picture  # a str is a paragraph
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _aligned(values: list[Any], spreads: list[float | None]) -> list[Cell]:
-    """A column of numbers, with measured ones to the same number of decimals."""
+    """A column of numbers, rounded alike and padded so that their decimal points line up."""
     if not any(spreads):  # such as a network's size, which no seed changes
         spreads = [None] * len(values)
     fixed = {row for row, value in enumerate(values) if _is_number(value) and not 0 < abs(value) < _SMALLEST_FIXED}
@@ -106,8 +106,10 @@ def _aligned(values: list[Any], spreads: list[float | None]) -> list[Cell]:
     for row, (value, spread) in enumerate(zip(values, spreads, strict=True)):
         if row in exact:
             cells.append(Cell(f"{value:,.8f}".rstrip("0").rstrip("."), value))
-        elif row in fixed:
-            cells.append(Cell(f"{value:,.{decimals}f}", value, "" if spread is None else f"{spread:,.{decimals}f}"))
+        elif row in fixed and spread is not None:
+            cells.append(Cell(f"{value:,.{decimals}f}", value, f"{spread:,.{decimals}f}"))
+        elif row in fixed:  # four digits at most, however small its neighbours are
+            cells.append(Cell(f"{value:,.{min(decimals, _decimals([abs(value)], []))}f}", value))
         elif _is_number(value):
             cells.append(Cell(_with_exponent(value), value, _with_exponent(spread) if spread else ""))
         else:

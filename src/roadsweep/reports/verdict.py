@@ -119,11 +119,11 @@ def _winner(group: ComparisonGroup) -> str:
 def _settings(group: ComparisonGroup) -> list[str]:
     """The parameters of the winner and of the default config, where their labels do not give them."""
     sentences = []
-    for subject, each in (("It", group.ranking[0]), ("The default config", group.default)):
-        if each and (subject == "It" or each is not group.ranking[0]):
-            values = swept_values(each.sweep, each.trial_result)
-            if values and (each.sweep.kind == "gp" or not each.trial.params):
-                sentences.append(f"{subject} has {describe(values)}.")
+    winner = group.ranking[0]
+    for subject, each in (("It", winner), ("The default config", None if group.default is winner else group.default)):
+        values = swept_values(each.sweep, each.trial_result) if each else {}
+        if each and values and (each.sweep.kind == "gp" or not each.trial.params):
+            sentences.append(f"{subject} has {describe(values)}.")
     return [" ".join(sentences)] if sentences else []
 
 

@@ -91,8 +91,9 @@ def _driving_blocks(group: ComparisonGroup, finalists: list[Candidate]) -> list[
         "on the recorded path. Whiteness is how fast the angle changes."
     )
     sides = (
-        "How much further right a model steers from the left camera than from the right one, on what share of frames "
-        "it does, and the same angle for the centre camera redrawn from there. The last should not be far the larger."
+        "side_response is how much further right a model steers from the left camera than from the right one, and "
+        "side_recoveries is the share of frames on which it does. redrawn_response is the same angle for the centre "
+        "camera's frame, redrawn from those places. If it is much larger, the replay flatters the model."
     )
     tables = {
         "driving": ("Driving, replayed", ("interventions_per_km", "rms_offset_m", "whiteness", "km"), replay),
