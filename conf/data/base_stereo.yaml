@@ -15,8 +15,9 @@ folds: null # K validates on a Kth of the clips in turn, or on long blocks of fe
 max_val_pairs: 200 # of those, how many are scored after each epoch
 
 eval_root: null # the test scenes; without them there are no test scores
-protocol: kitti2015 # eval_root is KITTI stereo 2015; eigen: it is KITTI raw with laser scans; null: there is no test
-eval_list: null # for eigen: the test frames; null looks for eigen_test_files.txt in eval_root
+# eval_root is KITTI stereo 2015; eigen: KITTI raw with laser scans; annotated: with annotated depth maps; null: no test
+protocol: kitti2015
+eval_list: null # for eigen and annotated: the test frames; null looks for eigen_test_files.txt in eval_root
 laser_cap_m: 80 # laser points further away are not scored
 laser_crop: garg # the part of the image that is scored: garg, eigen or null
 

@@ -33,9 +33,9 @@ from roadsweep.training.config import resolve
 if TYPE_CHECKING:
     import pandas as pd
 
-    from roadsweep.inference.evaluate import Evaluation
     from roadsweep.inference.model import Model
     from roadsweep.reports.build import Report
+    from roadsweep.runs.evaluation import Evaluation
 
 Place = str | os.PathLike[str]
 
@@ -150,23 +150,43 @@ def load(path: Place, *, accept_code: bool = False) -> Model:
 
 
 def evaluate(
-    path: Place,
+    path: Place | None = None,
     overrides: Sequence[str] = (),
     *,
     split: str | None = None,
     out: Place | None = None,
     config_dir: Place | None = None,
     accept_code: bool = False,
+    predictions: Place | None = None,
+    name: str | None = None,
+    values: str | None = None,
+    median_scaling: bool = False,
+    pictures: bool = True,
 ) -> Evaluation:
-    """Score a run, or a sweep's winner, on its test split, or on the data that `overrides` name."""
-    command = _command(overrides, config_dir)
+    """Score a run, or a sweep's winner, on its test split, or on the data that `overrides` name.
+
+    In place of a run, `predictions` is a folder of another method's maps. `values` says what their numbers stand for,
+    and `name` what reports call the method. `median_scaling` lets the ground truth set each map's scale.
+    """
+    command, folder = _command(overrides, config_dir), Path(out) if out else None
+    options: dict[str, Any] = {"median_scaling": True} if median_scaling else {}
+    if predictions is not None:
+        from roadsweep.inference.outside import evaluate_predictions
+
+        if path is not None or split not in (None, "test") or config_dir:
+            raise ConfigError("--predictions takes the place of a run. Leave out the run, --split and --config-dir.")
+        options |= {"values": values} if values else {}
+        return evaluate_predictions(Path(predictions), command.overrides, folder, name, pictures, **options)
+
+    if path is None:
+        raise ConfigError("Give a run's folder, or another method's maps with --predictions DIR.")
+    if name or values:
+        raise ConfigError("--name and --values go with --predictions DIR.")
     with own_modules():
         from roadsweep.inference.evaluate import evaluate
 
-        folder = Path(out) if out else None
-        return evaluate(
-            Path(path), command.overrides, split, folder, config_dir=command.config_dir, accept_code=accept_code
-        )
+        options |= {"config_dir": command.config_dir, "accept_code": accept_code, "pictures": pictures}
+        return evaluate(Path(path), command.overrides, split, folder, **options)
 
 
 def report(*paths: Place | Iterable[Place], out: Place | None = None, baseline: str | None = None) -> Report:

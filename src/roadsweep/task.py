@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
+    from roadsweep.runs.evaluation import OutsideMethod, OutsideScores
     from roadsweep.runs.run import RunFolder, RunResult
     from roadsweep.training.checkpoint import Card
     from roadsweep.training.module import TaskModule
@@ -117,6 +118,12 @@ class Task(ABC):
     def scorer(self, data: Any, split: str, baseline: Any) -> Scorer:
         """What scores a network, and the answer that `fit_baseline` gave, on one split."""
 
+    def evaluation_scorer(self, data: Any, split: str, baseline: Any, **options: Any) -> Scorer:
+        """The scorer for `evaluate`. `options` are those that the user gave."""
+        if options:
+            raise ConfigError(f"The {self.name} task has no --{next(iter(options)).replace('_', '-')}.")
+        return self.scorer(data, split, baseline)
+
     def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
         """What two runs must share, besides their files and sample counts, for their scores to compare.
 
@@ -168,9 +175,17 @@ class Task(ABC):
         """Tables and pictures to follow a comparison group's leaderboard."""
         return []
 
-    def evaluation_blocks(self, folder: RunFolder, split: str, label: str) -> list[Block]:
-        """Pictures of what `evaluate` has just stored in `folder`, for a page beside the scores."""
+    def sample_blocks(self, methods: Mapping[str, Sequence[RunFolder]], split: str) -> list[Block]:
+        """Pictures of the same samples as each method answered them. `methods` has a folder for each seed, by label."""
         return []
+
+    def score_outside(self, folder: Path, changes: Mapping[str, Any], **options: Any) -> OutsideScores:
+        """Score another method's stored predictions. `changes` are the user's settings, by their keys below `data.`."""
+        raise UserError(f"The {self.name} task cannot score stored predictions.")
+
+    def outside_obstacle(self, method: OutsideMethod, run: RunFolder, result: RunResult) -> str | None:
+        """Why another method's scores do not compare with a run's test scores, or None if they do."""
+        return f"the {self.name} task cannot tell whether they were scored alike"
 
     def caveats(self, results: list[RunResult]) -> list[str]:
         """What a reader must know before trusting these runs' scores."""

@@ -13,7 +13,7 @@ from tests.inference.models import copy_run
 
 
 def scores(*arguments, **options):
-    return read_record(evaluate(*arguments, **options).path / RECORD)
+    return read_record(evaluate(*arguments, pictures=False, **options).path / RECORD)
 
 
 def stored(run, prefix):
@@ -37,6 +37,14 @@ def run(request, depth_run, tmp_path):
 
 def test_depth_scores_are_those_of_training(depth_run):
     assert scores(depth_run, [])["metrics"] == pytest.approx(stored(depth_run, "test/"))
+
+
+def test_median_scaling_is_scored_beside_the_rest_and_the_page_has_pictures(depth_run):
+    found = evaluate(depth_run, [], median_scaling=True)
+    assert found.path.name == "test-median_scaling"
+    assert found.metrics["test/abs_rel"] == pytest.approx(stored(depth_run, "test/")["test/abs_rel"])
+    assert found.metrics["test/median_scaled/abs_rel"] < found.metrics["test/abs_rel"] / 2  # the scenes are walls
+    assert 'id="worst_scenes"' in found.page.read_text()
 
 
 def test_other_scenes_need_no_training_pairs(depth_run, scenes, tmp_path):

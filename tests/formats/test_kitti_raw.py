@@ -81,9 +81,9 @@ def test_wrong_folders_and_protocols_are_explained(tmp_path):
 
 def test_the_drive_names_agree_with_the_published_lists(samples):
     raw = samples / "kitti_raw"
-    for protocol, drives in TRAINING_DRIVES.items():
-        assert drives == set((raw / f"{protocol}_training_drives.txt").read_text().split())
-        assert len(drives) + len(EVALUATION_DRIVES[protocol]) == 61
+    for protocol in ("kitti2015", "eigen"):
+        assert TRAINING_DRIVES[protocol] == set((raw / f"{protocol}_training_drives.txt").read_text().split())
+        assert len(TRAINING_DRIVES[protocol]) + len(EVALUATION_DRIVES[protocol]) == 61
     test = read_pair_list(raw, raw / "eigen_test_files.txt")
     assert (len(test), {pair.clip for pair in test}) == (697, EVALUATION_DRIVES["eigen"])
     with pytest.raises(DataError, match="overlaps"):

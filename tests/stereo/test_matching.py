@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roadsweep.formats.images import read_image
-from roadsweep.formats.kitti2015 import read_disparity, read_kitti2015
+from roadsweep.formats.kitti2015 import read_kitti2015, read_map
 from roadsweep.stereo.matching import match_views, matching_size, resize_sparse
 from tests.formats.stereo_files import WIDTH, wall
 
@@ -32,7 +32,7 @@ def test_resizing_invents_no_values():
 def test_matching_agrees_with_real_ground_truth(samples):
     scene = read_kitti2015(samples / "kitti2015")[0]
     matched = match_views(read_image(scene.left), read_image(scene.left.parents[1] / "image_3" / scene.left.name))[0]
-    pixels = read_disparity(scene.truth)
+    pixels = read_map(scene.truth)
     true = resize_sparse(pixels / pixels.shape[1], *matched.shape)
     both = (true > 0) & (matched > 0)
     assert both.sum() > 0.8 * (true > 0).sum()

@@ -9,7 +9,7 @@ from typing import Any
 
 from roadsweep import api
 from roadsweep.cli.summary import metrics_table
-from roadsweep.depth import POST_PROCESSINGS
+from roadsweep.depth import MAP_VALUES, POST_PROCESSINGS
 
 
 class _CommandParser(argparse.ArgumentParser):
@@ -68,10 +68,11 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> None:
-    evaluate = add_command("evaluate", help="score a run on its test split, or on other data")
+    evaluate = add_command("evaluate", help="score a run on its test split or other data, or another method's maps")
     drive = add_command("drive", help="put a steering model at the wheel: closed-loop scores and a video")
+    evaluate.add_argument("model", nargs="?", metavar="RUN", help="a run's folder, or a sweep's for its winner")
+    drive.add_argument("model", type=Path, metavar="RUN", help="a run's folder, or a sweep's for its winner")
     for command, examples in ((evaluate, ", or data.eval_root=DIR"), (drive, ", or data.driving.horizon=0.4")):
-        command.add_argument("model", type=Path, metavar="RUN", help="a run's folder, or a sweep's for its winner")
         command.add_argument(
             "overrides", nargs="*", metavar="KEY=VALUE", help=f"such as data=udacity data.root=DIR{examples}"
         )
@@ -83,6 +84,10 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
     drive.add_argument("--km", type=float, help="of unseen synthetic track (default: 10); --split replays instead")
     drive.add_argument("--video-seconds", type=float, default=60, help="the video's length (default: 60; 0 for none)")
     drive.set_defaults(run=_drive)
+    evaluate.add_argument("--predictions", type=Path, metavar="DIR", help="depth: another method's maps, not a RUN")
+    evaluate.add_argument("--values", choices=MAP_VALUES, help="what their numbers stand for (default: if it is plain)")
+    evaluate.add_argument("--name", help="what reports call that method (default: DIR's name)")
+    evaluate.add_argument("--median-scaling", action="store_true", help="depth: the ground truth sets each map's scale")
     evaluate.set_defaults(run=_evaluate)
 
     predict = add_command("predict", help="steering angles or depth maps for images, a recording or a video")
@@ -146,6 +151,9 @@ def _inspect(options: argparse.Namespace) -> None:
 
 def _evaluate(options: argparse.Namespace) -> None:
     named = _chosen(options, "split", "out", "config_dir", "accept_code")
+    named |= _chosen(options, "predictions", "values", "name", "median_scaling")
+    if options.predictions and "=" in (options.model or ""):  # with no RUN, argparse took a setting for one
+        options.model, options.overrides = None, [options.model, *options.overrides]
     evaluation = api.evaluate(options.model, options.overrides, **named)
     print(f"{evaluation.title}: {evaluation.samples:,} samples", *metrics_table(evaluation.metrics), sep="\n")
     if evaluation.skipped:

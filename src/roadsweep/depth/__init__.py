@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from roadsweep.errors import ConfigError
 from roadsweep.task import Metric, MetricName, Task, is_amount, refuse_parts, require
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
     from roadsweep.depth.data import StereoData
@@ -17,11 +19,21 @@ if TYPE_CHECKING:
     from roadsweep.reports.groups import ComparisonGroup
     from roadsweep.reports.inspection import Inspection
     from roadsweep.reports.page import Block
-    from roadsweep.runs.run import RunFolder
+    from roadsweep.runs.evaluation import OutsideMethod, OutsideScores
+    from roadsweep.runs.run import RunFolder, RunResult
     from roadsweep.training.module import TaskModule
     from roadsweep.training.scoring import Scorer
 
 POST_PROCESSINGS = ("none", "flip", "edge_guided")  # of disparities; each has test metrics of its own
+MEDIAN_SCALED = "median_scaled"  # stands in their place where the ground truth set each map's scale
+# What the numbers in another method's maps may stand for.
+MAP_VALUES = {
+    "depth": "depth in metres",
+    "inverse-depth": "inverse depth, in 1 / metres",
+    "pixels": "disparity in the map's own pixels",
+    "image-pixels": "disparity in pixels of the full-size image",
+    "fraction": "disparity as a fraction of the width",
+}
 
 _NEEDS_HINTS = {"roadsweep.stereo.StereoLoss": False, "roadsweep.stereo.HintedLoss": True}
 # These choose the scored samples or change their scores, and the data's fingerprint need not show them.
@@ -70,6 +82,12 @@ class DepthTask(Task):
         from roadsweep.depth.scoring import DepthScorer
 
         return DepthScorer(data, split, baseline)
+
+    def evaluation_scorer(self, data: StereoData, split: str, baseline: list[float], **options: Any) -> Scorer:
+        """With `median_scaling`, it scores that too."""
+        from roadsweep.depth.scoring import DepthScorer
+
+        return DepthScorer(data, split, baseline, **options)
 
     def comparability_key(self, settings: Mapping[str, Any], description: Mapping[str, Any]) -> dict[str, Any]:
         """The scoring's settings, and what validation is scored against."""
@@ -129,8 +147,20 @@ class DepthTask(Task):
 
         return depth_blocks(group)
 
-    def evaluation_blocks(self, folder: RunFolder, split: str, label: str) -> list[Block]:
-        """The worst scenes, typical ones, and the error by distance."""
+    def sample_blocks(self, methods: Mapping[str, Sequence[RunFolder]], split: str) -> list[Block]:
+        """The first method's worst scenes, typical ones, and the error by distance."""
         from roadsweep.depth.pictures import gallery_blocks
 
-        return gallery_blocks({label: [folder]}, split)
+        return gallery_blocks(methods, split)
+
+    def score_outside(self, folder: Path, changes: Mapping[str, Any], **options: Any) -> OutsideScores:
+        """Disparity or depth maps, matched to the test scenes by name."""
+        from roadsweep.depth.outside import score_maps
+
+        return score_maps(folder, changes, **options)
+
+    def outside_obstacle(self, method: OutsideMethod, run: RunFolder, result: RunResult) -> str | None:
+        """Other scenes, or the same ones with another ground truth, camera, cap or crop."""
+        from roadsweep.depth.outside import difference_of_tests
+
+        return difference_of_tests(method, run, result)

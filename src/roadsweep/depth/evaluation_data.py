@@ -14,11 +14,12 @@ from roadsweep.depth.cameras import Cameras, UnknownCameraError, given_camera
 from roadsweep.depth.data import StereoData
 from roadsweep.depth.leaks import SIGNATURE_IMAGES, TrainingImages, overlap_error, shared_drives
 from roadsweep.depth.pairs import PairImages, view_rows
-from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
+from roadsweep.depth.protocol import LISTED, EvaluationScenes, ProtocolSettings
 from roadsweep.depth.scenes import Scene, SceneSplit
 from roadsweep.depth.validation import ValidationPairs, split_pairs
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.faults import damage_error
+from roadsweep.formats.kitti_raw import TRAINING_DRIVES
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.inference.evaluation_data import EvaluationData, Selection, Settings, title_of
 from roadsweep.runs.targets import build
@@ -97,7 +98,7 @@ class DepthEvaluationData(EvaluationData):
 
     def _other_scenes(self, changes: Settings, split: str) -> Selection:
         outdated: Settings = {"synthetic": False}
-        if changes.get("protocol", "eigen") != "eigen":
+        if changes.get("protocol", LISTED[0]) not in LISTED:
             outdated["eval_list"] = None
         settings = self.changed(outdated | changes)
         if not settings["eval_root"]:
@@ -116,7 +117,8 @@ class DepthEvaluationData(EvaluationData):
         warnings = evaluation.warnings(scored=len(scenes.scenes))
         training = self.changed({"root": changes["root"]}) if "root" in changes else self.stored
         warnings += self._check_scenes(evaluation, training, on_purpose=split == "all")
-        if self.stored["name"] == "kitti" and settings["protocol"] != self.stored["protocol"]:
+        drives = TRAINING_DRIVES[settings["protocol"]]
+        if self.stored["name"] == "kitti" and drives != TRAINING_DRIVES.get(self.stored["protocol"]):
             warnings.append(
                 "The run was trained under another protocol, whose drives hold some of this one's test scenes."
             )

@@ -12,7 +12,7 @@ from roadsweep.data.copies import find_copied_images, find_copied_stretch
 from roadsweep.data.samples import spread
 from roadsweep.depth.pairs import PairImages, view_rows
 from roadsweep.depth.protocol import EvaluationScenes
-from roadsweep.depth.scenes import LaserScene, Scene
+from roadsweep.depth.scenes import DepthScene, Scene
 from roadsweep.errors import DataError
 from roadsweep.formats.stereo import StereoPair
 
@@ -74,7 +74,7 @@ def overlap_error(copies: Sequence[Copy], scored: str, remedy: str) -> DataError
 
 def shared_drives(pairs: Sequence[StereoPair], scenes: Sequence[Scene]) -> list[str]:
     """The KITTI drives that both the pairs and the scenes come from."""
-    drives = {scene.clip for scene in scenes if isinstance(scene, LaserScene)}
+    drives = {scene.clip for scene in scenes if isinstance(scene, DepthScene)}
     return sorted(drives & {pair.clip for pair in pairs})
 
 

@@ -58,9 +58,9 @@ def _scene_pictures(galleries: Mapping[str, list[Gallery]], split: str) -> list[
 
     seed = ", with the first seed" if any(len(seeds) > 1 for seeds in galleries.values()) else ""
     reading = (
-        f"({leader}), among {counted(len(own.names), 'scene')} of the {split} split{seed}, without post-processing. "
+        f"({leader}), among {counted(len(own.names), 'scene')} of the {split} split{seed}. "
         "All panels share their scales. Red is too far, blue too near, and grey is not scored. "
-        "The maps are reduced; abs_rel is from the full size."
+        "A run's maps have no post-processing. They are reduced here, and abs_rel is from the full size."
     )
     places = range(len(own.pictured))
     kinds = [

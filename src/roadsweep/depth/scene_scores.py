@@ -24,8 +24,9 @@ class SceneScores:
         height, width = samples.frames.shape[1:3]
         self._constant = None if baseline is None else np.tile(np.array(baseline, np.float32)[:, None], width)
         self._constant_rows: dict[int, dict[str, Any]] = {}  # the same at every validation
-        self._shape = scenes[0].truth().shape if scenes else (1, 1)  # a network's input may be squeezed
-        kept = kept_size(*self._shape, len(scenes) or 1)
+        rows, columns = scenes[0].truth().shape if scenes else (1, 1)
+        self._shape = rows, columns  # of the scenes themselves: a network's input may be squeezed
+        kept = kept_size(*self._shape, scenes=len(scenes) or 1)
         self._map_size = min(kept[0], height), min(kept[1], width)
 
     def rows(self, index: int, predictions: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from roadsweep.data.samples import Samples
 from roadsweep.errors import DataError
 from roadsweep.formats.camera import Camera, depth_map, read_scan
 from roadsweep.formats.faults import Fault
-from roadsweep.formats.kitti2015 import read_disparity
+from roadsweep.formats.kitti2015 import read_map
 from roadsweep.stereo.metrics import Crop, Depths, depth_of, eigen_depths, eigen_pixels, kitti2015_depths
 
 MIN_DISPARITY = 0.004  # of the width: 78 m for KITTI's camera, and 2 pixels where matching is done
@@ -54,6 +54,12 @@ class Scene(ABC):
         """The metrics of each prediction."""
         return [self.metrics(depths) for depths in self.depths(predictions)]
 
+    def median_scaled(self, predicted: np.ndarray) -> np.ndarray:
+        """A disparity, scaled so that the median of its scored depths is the true one (Zhou et al. 2017)."""
+        [depths] = self.depths([predicted])
+        too_far = np.median(depths.unlimited) / np.median(depths.true)
+        return predicted * too_far if 0 < too_far < np.inf else predicted
+
     def reference(self, height: int, width: int) -> np.ndarray:
         """`truth` at another size. A pixel is the mean of the known ones in it, since sampling would miss most."""
         truth = self.truth().astype(np.float32)
@@ -80,41 +86,55 @@ class DisparityScene(Scene):
 
     def depths(self, predictions: Iterable[np.ndarray]) -> list[Depths]:
         """With d1_all."""
-        pixels = read_disparity(self.origin)
+        pixels = read_map(self.origin)
         focal_baseline = self.camera.focal_baseline(pixels.shape[1])
         return [kitti2015_depths(predicted, pixels, focal_baseline) for predicted in predictions]
 
     def truth(self) -> np.ndarray:
         """Every known pixel."""
-        pixels = read_disparity(self.origin)
+        pixels = read_map(self.origin)
         return pixels / pixels.shape[1]
 
 
 @dataclass(eq=False)
-class LaserScene(Scene):
-    """A laser scan, scored by the Eigen protocol."""
+class DepthScene(Scene):
+    """A frame of a KITTI drive with a depth map in a 16-bit PNG, scored by the Eigen protocol."""
 
     camera: Camera
-    projection: np.ndarray
-    size: tuple[int, int]  # the (height, width) that `projection` maps into
     cap_m: float
     crop: Crop
 
-    @cached_property
-    def _depth(self) -> csr_array:
-        """Kept from epoch to epoch, in a tenth of the memory of the whole map."""
-        return csr_array(depth_map(read_scan(self.origin), self.projection, *self.size))
+    def depth(self) -> np.ndarray:
+        """(H, W) metres, 0 where unknown."""
+        return read_map(self.origin)
 
     def depths(self, predictions: Iterable[np.ndarray]) -> list[Depths]:
         """Those within the cap and the crop."""
-        depth = self._depth.toarray()
-        focal_baseline = self.camera.focal_baseline(self.size[1])
+        depth = self.depth()
+        focal_baseline = self.camera.focal_baseline(depth.shape[1])
         return [eigen_depths(predicted, depth, focal_baseline, self.cap_m, self.crop) for predicted in predictions]
 
     def truth(self) -> np.ndarray:
         """The points within the cap and the crop."""
-        depth = self._depth.toarray()
+        depth = self.depth()
         return np.where(eigen_pixels(depth, self.cap_m, self.crop), depth_of(depth, self.unit), 0)
+
+
+@dataclass(eq=False)
+class LaserScene(DepthScene):
+    """The depth map comes from one laser scan."""
+
+    projection: np.ndarray
+    size: tuple[int, int]  # the (height, width) that `projection` maps into
+
+    @cached_property
+    def _points(self) -> csr_array:
+        """Kept from epoch to epoch, in a tenth of the memory of the whole map."""
+        return csr_array(depth_map(read_scan(self.origin), self.projection, *self.size))
+
+    def depth(self) -> np.ndarray:
+        """The scan, as the left camera sees it."""
+        return self._points.toarray()
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
+from roadsweep.depth import MEDIAN_SCALED
 from roadsweep.depth.data import StereoData
 from roadsweep.depth.scene_scores import SceneScores
 from roadsweep.networks.inputs import unit_range
@@ -34,11 +35,14 @@ def left_disparity(network: nn.Module, images: Tensor, post_processing: str) -> 
 
 
 class DepthScorer(Scorer):
-    """Validation scores the plain output. The test split scores each post-processing too."""
+    """Validation scores the plain output. The test split scores each post-processing too.
 
-    def __init__(self, data: StereoData, split: str, baseline: list[float]) -> None:
+    `median_scaling` adds the plain output's scores once the ground truth has set each map's scale.
+    """
+
+    def __init__(self, data: StereoData, split: str, baseline: list[float], median_scaling: bool = False) -> None:
         super().__init__(data, split, baseline)
-        self.scenes = data.scenes(split)
+        self.scenes, self._median_scaling = data.scenes(split), median_scaling
         self._scores = SceneScores(self.scenes, self.samples, baseline)
 
     def _maps(self, network: nn.Module, frames: Tensor) -> dict[str, NDArray[np.float32]]:
@@ -50,6 +54,8 @@ class DepthScorer(Scorer):
         maps, rows = self._maps(network, batch["frames"]), []
         for position, index in enumerate(batch["index"].tolist()):
             predictions = {method: stack[position] for method, stack in maps.items()}
+            if self._median_scaling:
+                predictions[MEDIAN_SCALED] = self.scenes[index].median_scaled(predictions["none"])
             flat = predictions["none"].std() <= _FLAT * predictions["none"].mean()
             rows += [row | {"flat": flat} for row in self._scores.rows(index, predictions)]
         return pd.DataFrame(rows).set_index("index")

@@ -9,7 +9,7 @@ from roadsweep.errors import DataError
 from roadsweep.formats.images import ImageError, list_images, opened_image
 
 IMAGES, TRUTH, CALIBRATIONS = "image_2", "disp_noc_0", "calib_cam_to_cam"
-STEPS_PER_PIXEL = 256  # of disparity, in the ground truth's 16 bits
+STEPS = 256  # for a pixel of disparity or a metre of depth, in KITTI's 16-bit maps
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ def images_without_truth(scenes: list[Kitti2015Scene]) -> list[Path]:
     return [path for path in list_images(scenes[0].left.parent) if path.stem not in names]
 
 
-def read_disparity(path: Path) -> np.ndarray:
-    """(H, W) pixels, 0 where unknown."""
+def read_map(path: Path) -> np.ndarray:
+    """(H, W) pixels of disparity or metres of depth, 0 where unknown."""
     with opened_image(path) as image:
         steps = np.asarray(image)
     if steps.dtype != np.uint16:
-        raise ImageError(path, "not a 16-bit grey PNG; ground truth does not survive conversion to JPEG or 8 bits")
-    return steps.astype(np.float32) / STEPS_PER_PIXEL
+        raise ImageError(path, "not a 16-bit grey PNG; a map does not survive conversion to JPEG or 8 bits")
+    return steps.astype(np.float32) / STEPS

@@ -13,10 +13,10 @@ from roadsweep.formats.stereo import StereoPair, StereoPairs, find_sides, some_o
 MAX_LIST_BYTES = 64 << 20
 _DRIVE_FOLDER = "*_drive_*_sync"
 
-_DRIVE = r"(\d{4}_\d\d_\d\d_drive_\d{4}_sync)"
+DRIVE = r"(\d{4}_\d\d_\d\d_drive_\d{4}_sync)"
 _FOLDERS = r"(?:(?!_sync).)*?"  # whatever leads up to a drive, on this machine or another
-_TWO_PATHS = re.compile(rf"{_FOLDERS}{_DRIVE}/image_02/data/(\d{{10}})\.{_FOLDERS}\1/image_03/data/\2\.\w+\W*")
-_FOLDER_AND_FRAME = re.compile(rf"{_FOLDERS}{_DRIVE}\s+(\d{{1,10}})\s+[lr]")
+_TWO_PATHS = re.compile(rf"{_FOLDERS}{DRIVE}/image_02/data/(\d{{10}})\.{_FOLDERS}\1/image_03/data/\2\.\w+\W*")
+_FOLDER_AND_FRAME = re.compile(rf"{_FOLDERS}{DRIVE}\s+(\d{{1,10}})\s+[lr]")
 _CAMERAS = [("image_02", "image_03")]
 _SCANS = "velodyne_points/data"
 
@@ -63,6 +63,8 @@ EVALUATION_DRIVES = {
     "kitti2015": (TRAINING_DRIVES["eigen"] | _EIGEN_TEST_DRIVES) - TRAINING_DRIVES["kitti2015"],
     "eigen": _EIGEN_TEST_DRIVES,
 }
+# Eigen's frames, with better ground truth.
+TRAINING_DRIVES["annotated"], EVALUATION_DRIVES["annotated"] = TRAINING_DRIVES["eigen"], _EIGEN_TEST_DRIVES
 
 
 def read_kitti(
@@ -134,7 +136,7 @@ def read_pair_list(root: Path, pair_list: Path) -> list[StereoPair]:
 
 
 def check_protocol(protocol: str | None) -> None:
-    """Raise ConfigError unless it is kitti2015, eigen or None."""
+    """Raise ConfigError unless it is kitti2015, eigen, annotated or None."""
     if protocol is not None and protocol not in TRAINING_DRIVES:
         raise ConfigError(f"data.protocol={protocol} is unknown. Choose {', '.join(TRAINING_DRIVES)} or null.")
 

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from roadsweep.formats.camera import CAMERA_FILE, Camera
-from roadsweep.formats.kitti2015 import CALIBRATIONS, IMAGES, STEPS_PER_PIXEL, TRUTH
+from roadsweep.formats.kitti2015 import CALIBRATIONS, IMAGES, STEPS, TRUTH
 
 HEIGHT, WIDTH = 128, 384
 CAMERA = Camera(focal=0.6, baseline_m=1.0)  # a wide baseline keeps disparities above a pixel in small inputs
@@ -33,7 +33,7 @@ def write_evaluation(folder: Path, scenes: int) -> None:
     """Other scenes, with their ground truth, for the KITTI 2015 reader."""
     for index in range(scenes):
         image, depth = RoadScene(np.random.default_rng([1, index])).view(0.0)
-        steps = np.round(STEPS_PER_PIXEL * CAMERA.focal_baseline(WIDTH) / depth).astype(np.uint16)
+        steps = np.round(STEPS * CAMERA.focal_baseline(WIDTH) / depth).astype(np.uint16)
         _save(folder / IMAGES / f"{index:06}_10.png", image)
         _save(folder / TRUTH / f"{index:06}_10.png", steps)
         _write_calibration(folder / CALIBRATIONS / f"{index:06}.txt")

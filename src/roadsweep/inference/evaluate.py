@@ -4,35 +4,23 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from roadsweep.errors import ConfigError, DataError, FolderError
 from roadsweep.inference.evaluation_data import EvaluationData, Selection
 from roadsweep.inference.model import Model, load_model, require_unchanged_code
-from roadsweep.reports.page import Section, write_page
+from roadsweep.inference.outside import write_pictures
+from roadsweep.runs.evaluation import RECORD, Evaluation
 from roadsweep.runs.files import write_record
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.training.checkpoint import run_of
 from roadsweep.training.hardware import device_type, reusing_freed_memory
 from roadsweep.training.scoring import score_split
 
-RECORD, PAGE = "evaluation.json", "evaluation.html"
 SPLIT_CHOICES = ("test", "val", "all")
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Scores of a run's weights. `path` is the folder that holds them, with a row for each sample."""
-
-    path: Path
-    title: str  # which weights, on which data
-    samples: int
-    metrics: dict[str, float]
-    warnings: list[str]
-    skipped: int = field(repr=False)  # left out as damaged
-    page: Path | None = None  # with pictures, if the task draws any
 
 
 @dataclass(frozen=True)
@@ -87,15 +75,19 @@ def evaluate(
     *,
     config_dir: Path | None = None,
     accept_code: bool = False,
+    pictures: bool = True,
+    **options: Any,
 ) -> Evaluation:
-    """Score a run, or a sweep's winner. The run's own results stay as they are."""
+    """Score a run, or a sweep's winner. The run's own results stay as they are. `options` are the task's."""
     subject = open_subject(path, out, accept_code)
     model, run, result = subject.model, subject.run, subject.result
     selection = subject.select(overrides, split, config_dir)
     scored = selection.scored_split
     count = len(selection.data.samples(scored))
-    out = out or run.path / "evaluations" / subject.folder_name(selection.split, selection, overrides)
-    scorer = model.task.scorer(selection.data, scored, model.card.baseline)
+    out = out or run.path / "evaluations" / subject.folder_name(
+        "-".join([selection.split, *options]), selection, overrides
+    )
+    scorer = model.task.evaluation_scorer(selection.data, scored, model.card.baseline, **options)
     metrics, warnings = score_split(model.task, scorer, model.network.to(device_type("auto")), RunFolder(out))
     metrics = {name: value for name, value in metrics.items() if math.isfinite(value)}
     warnings, description = selection.warnings + warnings, selection.data.describe()
@@ -112,7 +104,5 @@ def evaluate(
     write_record(out / RECORD, record)
     part = "all" if selection.split == "all" else f"the {scored} split"
     title = f"{result.name}, weights of epoch {model.epoch}, on {part} of {selection.title}"
-    page = None
-    if blocks := model.task.evaluation_blocks(RunFolder(out), scored, result.name):
-        page = write_page(out / PAGE, result.name, title, [Section("Scenes", blocks)]).path
+    page = write_pictures(model.task, RunFolder(out), scored, result.name, title, warnings) if pictures else None
     return Evaluation(out, title, count, metrics, warnings, description.get("skipped", 0), page)

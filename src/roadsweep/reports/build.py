@@ -15,11 +15,12 @@ from roadsweep.reports.leaderboard import (
     pareto_blocks,
     unfinished_blocks,
 )
+from roadsweep.reports.outside import outside_findings
 from roadsweep.reports.overview import overview
 from roadsweep.reports.page import Block, Command, Heading, Note, Page, Section, write_page
 from roadsweep.reports.run_warnings import warning_blocks, warning_lines
 from roadsweep.reports.search import search_blocks
-from roadsweep.reports.sources import read_sources
+from roadsweep.reports.sources import read_outside_methods, read_sources
 from roadsweep.reports.tables import Table, counted
 from roadsweep.reports.verdict import ablation_verdict, progress, verdict_of
 
@@ -69,7 +70,11 @@ def build_report(folders: list[Path], out: Path, baseline: str | None = None) ->
             blocks.append(ablation_table(group, reference, ablations))
         sections.append(Section(title, _with_labels(group, blocks + _details(group) + warning_blocks(group))))
     closing: list[Block] = [Note(note) for source in sources for note in source.notes] if groups else []
-    closing += _shortfall(candidates, any_scored=bool(groups))
+    closing += _shortfall(candidates, any_scored=bool(groups)) if sources else []
+    methods = read_outside_methods(folders)
+    outside = outside_findings(methods, groups)
+    closing += outside.verdict
+    sections += outside.sections
     verdict += closing
     brief += _words(closing) + (["", *warnings] if warnings else [])
     sections += [Section(f"Search: {source.name}", search_blocks(source, groups)) for source in sources]
@@ -79,6 +84,10 @@ def build_report(folders: list[Path], out: Path, baseline: str | None = None) ->
     runs = sum(len(candidate.runs) for candidate in candidates)
     configs = distinct(candidate for source in sources for candidate in source.compared())
     subtitle = f"{counted(len(configs), 'candidate')} in {counted(runs, 'run')}: {progress(configs)}"
+    if methods:
+        subtitle = (
+            f"{subtitle}; {counted(len(methods), 'other method')}" if sources else counted(len(methods), "method")
+        )
     sections.insert(0, Section("Verdict", verdict))
     page = write_page(out / "report.html", title, subtitle, sections, [overview(source) for source in sources])
     return Report(page.path, page.tables, page.pictures, _words(verdict), brief, list(dict.fromkeys(commands)))

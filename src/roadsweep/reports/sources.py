@@ -13,6 +13,7 @@ from roadsweep.errors import FolderError
 from roadsweep.reports.candidates import Candidate, describe, grouped, recipe_of
 from roadsweep.reports.labels import Settings, code_versions, distinguishing_settings, typed_settings, with_short_paths
 from roadsweep.reports.tables import counted
+from roadsweep.runs.evaluation import OutsideMethod
 from roadsweep.runs.ranking import TrialResult, comparability_keys, confirmed, ranked, trial_result
 from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.sweep import Sweep, SweepFolder, Trial
@@ -89,9 +90,18 @@ def read_sources(folders: list[Path]) -> list[Source]:
     return sources
 
 
+def read_outside_methods(folders: list[Path]) -> list[OutsideMethod]:
+    """What `evaluate --predictions` stored in these folders."""
+    found = (stored for folder in folders for stored in _find(folder))
+    return list({each.folder: each for each in found if isinstance(each, OutsideMethod)}.values())
+
+
 def _read(folders: list[Path]) -> tuple[list[tuple[str, SweepFolder, Sweep]], list[_LooseRun]]:
     """The sweeps with their names, and the loose runs."""
-    found = list(dict.fromkeys(stored for folder in folders for stored in _find(folder)))
+    everything = (stored for folder in folders for stored in _find(folder))
+    found = list(dict.fromkeys(stored for stored in everything if not isinstance(stored, OutsideMethod)))
+    if not found:
+        return [], []
     root = os.path.commonpath([stored.path.parent for stored in found])
     places = {stored: str(stored.path.relative_to(root)) for stored in found}
     sweeps = [(places[folder], folder, folder.read()) for folder in found if isinstance(folder, SweepFolder)]
@@ -103,14 +113,16 @@ def _read(folders: list[Path]) -> tuple[list[tuple[str, SweepFolder, Sweep]], li
     return sweeps, [_LooseRun(run, result, places[run], settings | code) for run, result, settings, code in described]
 
 
-def _find(folder: Path) -> list[SweepFolder | RunFolder]:
-    def walk() -> Iterator[SweepFolder | RunFolder]:
+def _find(folder: Path) -> list[SweepFolder | RunFolder | OutsideMethod]:
+    def walk() -> Iterator[SweepFolder | RunFolder | OutsideMethod]:
         for parent, children, _ in os.walk(folder.resolve()):
             children.sort()
             for stored in (SweepFolder(Path(parent)), RunFolder(Path(parent))):
                 if stored.exists():
                     children.clear()
                     yield stored
+            if method := OutsideMethod.stored_in(Path(parent)):
+                yield method
 
     if found := list(walk()):
         return found
