@@ -28,7 +28,7 @@ hydra:
                      with -m: st_lstm_bo, acquisition_study, st_lstm_nas
       Depth
         model=       vgg_aspp, vgg, resnet_depth
-        data=        synthetic_stereo (default), kitti, stereo_folder
+        data=        synthetic_stereo (default), kitti, stereo_folder, stereo_video
         augment=     stereo (default), stereo_zoom, none
         loss=        stereo (default), hinted
         experiment=  depth_paper, depth_best; with -m: depth_grid, depth_bo

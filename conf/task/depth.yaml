@@ -8,7 +8,7 @@ defaults:
 
 task:
   _target_: roadsweep.depth.DepthTask
-path_settings: [data.eval_root, data.eval_list, data.source.pair_list]
+path_settings: [data.eval_root, data.eval_list, data.source.pair_list, data.calibration]
 optimizer:
   lr: 0.0001
 trainer:

@@ -52,6 +52,8 @@ def migrated_config(config: Record) -> Record:
         return config
     if (source := (config.get("data") or {}).get("source") or {}).get("format") == "steering_csv":
         source |= {key: None for key in _ADDED_TO_TABLES if key not in source}
+    if source.get("_target_") == "roadsweep.formats.stereo_folder.read_stereo_folder":
+        source.setdefault("pool", True)  # folders named train, val and test were clips like any other
     added = _ADDED | _ADDED_BY_TASK.get(task, {})
     if (data := config.get("data", {})).get("_target_") == _MOVED["roadsweep.data.steering.SteeringData"]:
         driving = {"score": data.get("name") != "synthetic_road", **dict.fromkeys(_DRIVING_SETTINGS)}

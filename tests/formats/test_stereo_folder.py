@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from roadsweep.cli.inspect import recognise
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.recognition import find_recordings
-from roadsweep.formats.stereo_folder import read_stereo_folder
+from roadsweep.formats.stereo_folder import holds_mixed_pairs, read_stereo_folder
 
 
 def touch(root, *names):
@@ -95,3 +96,30 @@ def test_images_that_are_left_out_are_named(tmp_path):
     folders, kinds = read_stereo_folder(tmp_path).left_out
     assert f"images in {tmp_path / 'more'} are left out" in folders and "move each clip" in folders
     assert "left/1.tif. Save them as PNG" in kinds
+
+
+@pytest.mark.parametrize("pattern", ["{side}{n:02}.jpg", "{n}_{side}.png", "run/img{S}{n}.png"])
+def test_both_sides_may_share_a_folder(tmp_path, pattern):
+    names = [[pattern.format(side=side, S=side[0].upper(), n=n) for side in ("left", "right")] for n in range(7, 13)]
+    touch(tmp_path, *(name for pair in names for name in pair), "board.png")
+    assert recognise(tmp_path) == "stereo_folder"
+    for lost in names[1][0], names[2][1]:  # their pairs stay, to be reported as damage
+        (tmp_path / lost).unlink()
+    pairs = read_stereo_folder(tmp_path)
+    assert [[str(view.relative_to(tmp_path)) for view in (pair.left, pair.right)] for pair in pairs] == names
+    assert pairs.left_out[0].endswith(f"left out: {tmp_path / 'board.png'}.")
+
+
+def test_the_simulators_three_cameras_are_no_stereo_pairs(tmp_path):
+    touch(tmp_path, *(f"{camera}_{n}.jpg" for camera in ("left", "right", "center") for n in range(3)))
+    assert not holds_mixed_pairs(tmp_path)
+
+
+@pytest.mark.parametrize("pattern", ["{split}/{side}/0.png", "{side}/{split}/town/0.png", "{split}/run0/{side}0.png"])
+def test_the_users_own_splits_are_kept_apart(tmp_path, pattern):
+    splits = ("Train", "val", "test")
+    touch(tmp_path, *(pattern.format(split=split, side=side) for split in splits for side in ("left", "right")))
+    pairs = read_stereo_folder(tmp_path)
+    assert [(pair.clip.split("/")[0], pair.held_out) for pair in pairs] == [("Train", False), ("val", True)]
+    assert "kept for testing" in pairs.left_out[0]
+    assert [pair.held_out for pair in read_stereo_folder(tmp_path, pool=True)] == [False] * 3

@@ -9,14 +9,16 @@ import pytest
 import torch
 from PIL import Image
 
+from roadsweep.depth.prediction import DepthPredictor
 from roadsweep.errors import ConfigError, DataError, FolderError
 from roadsweep.formats import read_drives
 from roadsweep.formats.images import read_image
 from roadsweep.inference.evaluate import evaluate
-from roadsweep.inference.predict import predict
+from roadsweep.inference.model import load_model
+from roadsweep.inference.predict import predict, video_writer
 from roadsweep.runs.files import read_table
 from roadsweep.runs.run import RunFolder
-from roadsweep.steering.video import annotated, saliency, video_writer
+from roadsweep.steering.video import annotated, saliency
 from roadsweep.training.checkpoint import CARD_KEY, read_checkpoint
 from roadsweep.training.command import quoted
 from tests.formats import recordings
@@ -180,7 +182,7 @@ def test_another_models_video_is_removed_but_not_the_other_tasks_results(steerin
     predict(depth_run, image, out)
     assert (out / "steering.mp4").exists()
     predict(RunFolder(steering_run).last_checkpoint, image, out)
-    assert sorted(path.name for path in out.glob("[!.]*")) == ["angles.csv", "coloured", "depth"]
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["angles.csv", "coloured", "depth", "disparity"]
 
 
 def test_two_images_never_share_one_map(depth_run, images, tmp_path):
@@ -217,8 +219,8 @@ def test_an_unreadable_video_gets_one_line_on_the_command_line(steering_run, tmp
 def test_the_other_tasks_options_are_refused(steering_run, depth_run, drive, tmp_path):
     with pytest.raises(ConfigError, match="--focal-px is not an option for steering"):
         predict(steering_run, drive, tmp_path, focal_px=700)
-    with pytest.raises(ConfigError, match="--video is not an option for depth"):
-        predict(depth_run, drive, tmp_path, video=True)
+    with pytest.raises(ConfigError, match="--rate is not an option for depth"):
+        predict(depth_run, drive, tmp_path, rate=10)
 
 
 def test_a_checkpoint_cannot_run_code(steering_run, drive, tmp_path):
@@ -238,3 +240,36 @@ def test_a_checkpoint_cannot_run_code(steering_run, drive, tmp_path):
         with pytest.raises(FolderError, match=message):
             predict(tmp_path / "model.ckpt", drive, tmp_path / "out")
     assert not marker.exists()
+
+
+def test_raw_disparity_needs_no_camera_and_points_do(scenes, tmp_path):
+    model = write_untrained(tmp_path / "model.ckpt", {"_target_": "roadsweep.networks.VggAspp"}, 32, 64)
+    image = scenes / "image_2/000000_10.png"
+    out = predict(model, image, tmp_path / "out").path
+    expected = load_model(model).predict(read_image(image)[None])["disparity"][0]
+    np.testing.assert_array_equal(np.load(out / "disparity/000000_10.npy"), expected)
+    with pytest.raises(ConfigError, match="give both"):
+        predict(model, image, out, points=True)
+
+
+def test_a_point_projects_back_onto_its_pixel_in_the_uncropped_frame(depth_run, scenes, tmp_path):
+    image = scenes / "image_2/000000_10.png"
+    out = predict(depth_run, image, tmp_path, points=True, crop=(0.25, 0)).path
+    header, _, body = (out / "points/000000_10.ply").read_bytes().partition(b"end_header\n")
+    points = np.frombuffer(body, [("place", "<f4", 3), ("colour", "u1", 3)])
+    assert f"element vertex {48 * files.WIDTH}\n".encode() in header and len(points) == 48 * files.WIDTH
+    x, y, z = points["place"].T
+    columns, rows = (np.rint(files.FOCAL_PX * at / z + middle).astype(int) for at, middle in ((x, 79.5), (y, 31.5)))
+    np.testing.assert_array_equal(points["colour"], read_image(image)[rows, columns])
+    np.testing.assert_allclose(z, np.ravel(Image.open(out / "depth/000000_10.png")) / 256, atol=1 / 256)
+
+
+def test_a_distance_keeps_its_colour_through_a_depth_video(depth_run, tmp_path, monkeypatch):
+    maps = torch.full((3, 1, 32, 64), 0.03)
+    maps[1, ..., :32] = 0.25  # something comes near on the left
+    answers = iter(maps)
+    monkeypatch.setattr(DepthPredictor, "answer", lambda *_: {"disparity": next(answers)})
+    out = predict(depth_run, recordings.write_video(tmp_path / "in.mp4", 3), tmp_path / "out").path
+    pictures = np.stack([read_image(out / f"depth.mp4#{number}") for number in range(3)]).astype(int)
+    assert pictures.shape == (3, 64, 80, 3)
+    assert np.ptp(pictures[:, 50, 70], axis=0).max() <= 6 and np.ptp(pictures[:, 50, 10], axis=0).max() > 60

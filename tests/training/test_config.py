@@ -6,7 +6,7 @@ from roadsweep.runs.targets import shipped_configs
 from roadsweep.training.composition import composed
 
 STEERING = ["sullychen", "udacity", "udacity_sim", "donkey", "synthetic_road"]
-DEPTH = ["kitti", "stereo_folder", "synthetic_stereo"]
+DEPTH = ["kitti", "stereo_folder", "stereo_video", "synthetic_stereo"]
 
 
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in (shipped_configs() / "experiment").iterdir()))

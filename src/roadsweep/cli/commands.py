@@ -106,15 +106,19 @@ def _add_model_commands(add_command: Callable[..., argparse.ArgumentParser]) -> 
             type=float,
             nargs=2,
             metavar=("TOP", "BOTTOM"),
-            help="steering: the shares of the height to cut off (default: as in training)",
+            help="the shares of the height to cut off (default: as in training)",
         )
     for command in (predict, export):
         command.add_argument("--post-processing", choices=POST_PROCESSINGS, help="depth (default: none)")
+        command.add_argument(
+            "--rectified", action="store_true", default=None, help="depth: do not apply the run's calibration"
+        )
 
     predict.add_argument("input", type=Path, metavar="INPUT", help="an image, a folder of them, a recording or a video")
     predict.add_argument(
-        "--video", action="store_true", default=None, help="steering: also an MP4 with the wheels and saliency"
+        "--video", action="store_true", default=None, help="also an MP4: of the wheels and saliency, or of the depth"
     )
+    predict.add_argument("--points", action="store_true", default=None, help="depth: also coloured point clouds (PLY)")
     predict.add_argument("--rate", type=float, help="steering: the input's frames a second, if it does not say")
     predict.add_argument("--speed", type=float, help="steering: metres a second, for a model that takes the speed")
     predict.add_argument("--focal-px", type=float, help="depth: the focal length, in pixels of the input")
@@ -178,14 +182,15 @@ def _predict(options: argparse.Namespace) -> None:
     from roadsweep.inference.predict import predict
 
     names = ["skip_damaged", "accept_code", "crop", "video", "rate", "speed"]
-    names += ["post_processing", "focal_px", "baseline_m"]
+    names += ["post_processing", "focal_px", "baseline_m", "rectified", "points"]
     print(*predict(options.model, options.input, options.out, **_chosen(options, *names)).lines, sep="\n")
 
 
 def _export(options: argparse.Namespace) -> None:
     from roadsweep.inference.export import TIMED_HEIGHT, TIMED_WIDTH, export
 
-    written = export(options.model, options.out, **_chosen(options, "accept_code", "crop", "post_processing"))
+    named = _chosen(options, "accept_code", "crop", "post_processing", "rectified")
+    written = export(options.model, options.out, **named)
     print(f"Wrote {written.path} ({written.path.stat().st_size / 1e6:.1f} MB)", *written.ports, sep="\n  ")
     print(f"Largest difference from PyTorch: {written.difference:.1e}")
     size = f"{TIMED_WIDTH}×{TIMED_HEIGHT}"

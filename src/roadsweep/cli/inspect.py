@@ -8,7 +8,9 @@ from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.faults import damage_error, list_faults
 from roadsweep.formats.guesses import GUESSED_FORMATS, guess
 from roadsweep.formats.recognition import STEREO_FORMATS, find_recordings, find_unmarked, no_recording_error
-from roadsweep.formats.table import is_table_of_numbers
+from roadsweep.formats.stereo_folder import holds_mixed_pairs
+from roadsweep.formats.stereo_video import holds_stereo_video
+from roadsweep.formats.table import TABLE_SUFFIXES, is_table_of_numbers
 from roadsweep.reports.inspection import write_inspection
 from roadsweep.runs.settings import escaped
 from roadsweep.runs.targets import build_task
@@ -51,6 +53,11 @@ def inspect_data(path: Path, overrides: list[str], out: Path, config_dir: Path |
 def recognise(path: Path) -> str:
     """The `data=` name for the recordings at `path`."""
     formats = [recording.format for recording in find_recordings(path)]
+    if not formats and holds_mixed_pairs(path):
+        return "stereo_folder"
+    lacks_images = set(formats) == {"stereo_folder"} and not find_unmarked(path, "labelled_names")
+    if (formats in ([], ["video_log"]) or lacks_images) and not _has_logs(path) and holds_stereo_video(path):
+        return "stereo_video"
     if not formats:
         if unmarked := next((format for format in GUESSED_FORMATS if find_unmarked(path, format)), None):
             return unmarked
@@ -60,6 +67,13 @@ def recognise(path: Path) -> str:
         videos = find_unmarked(path.parent, "video_log")
         return "video_log" if any(video.path.parent == path.parent for video in videos) else "steering_csv"
     return min(formats, key=lambda format: (format == "steering_csv", format in STEREO_FORMATS))
+
+
+def _has_logs(path: Path) -> bool:
+    """Whether a table of numbers lies beside the video `path`, or beside one in that folder."""
+    videos = [path] if path.is_file() else [video.path for video in find_unmarked(path, "video_log")]
+    beside = (file for folder in {video.parent for video in videos} for file in folder.glob("[!.]*"))
+    return any(file.suffix.lower() in TABLE_SUFFIXES and is_table_of_numbers(file) for file in beside)
 
 
 def _how_to_read(path: Path, format: str, overrides: list[str]) -> DataError:

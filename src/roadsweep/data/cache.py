@@ -36,13 +36,14 @@ from roadsweep.data.cache_folder import (
 )
 from roadsweep.errors import DataError
 from roadsweep.formats.images import ImageError, fit_image, read_image, resize_area
-from roadsweep.formats.video import video_frame
+from roadsweep.formats.video import frame_half, video_frame
 from roadsweep.runs.files import atomic, write_text
 
 __all__ = [
     "SKETCH_SHAPE",
     "Entry",
     "Stamp",
+    "Warp",
     "cache_root",
     "cached_array",
     "cached_digests",
@@ -81,6 +82,14 @@ class Stamp:
     missing: list[Path]
 
 
+@dataclass(frozen=True)
+class Warp:
+    """A change to each image before it is cropped, such as rectification."""
+
+    key: str  # another change has another key
+    apply: Callable[[NDArray[np.uint8], int], NDArray[np.uint8]]  # to an image, given its row
+
+
 def stamp(paths: Iterable[Path]) -> Stamp:
     """Stamp these files, in order, at the cost of one `stat` each. A video's frame has its video's size and times."""
     fingerprint, key, missing = hashlib.sha256(), hashlib.sha256(), []
@@ -98,9 +107,14 @@ def stamp(paths: Iterable[Path]) -> Stamp:
 
 
 def cached_frames(
-    paths: Sequence[Path], stamp: Stamp, height: int, width: int, crop: tuple[float, float] = (0, 0)
+    paths: Sequence[Path],
+    stamp: Stamp,
+    height: int,
+    width: int,
+    crop: tuple[float, float] = (0, 0),
+    warp: Warp | None = None,
 ) -> tuple[NDArray[np.uint8], dict[int, str]]:
-    """(n, H, W, 3) frames, cropped and resized, and the problem with each that could not be read.
+    """(n, H, W, 3) frames, warped, cropped and resized, and the problem with each that could not be read.
 
     The first decoding of these files also fills their sketches and digests, so ask for those afterwards.
     """
@@ -113,9 +127,9 @@ def cached_frames(
         image = read_image(paths[row])
         if not sketched:
             sketches[row], digests[row], ready[row] = sketch(image), _digest(paths[row]), True
-        return fit_image(image, height, width, crop)
+        return fit_image(warp.apply(image, row) if warp else image, height, width, crop)
 
-    key = f"frames {stamp.key} {float(crop[0])} {float(crop[1])}"
+    key = f"frames {stamp.key} {float(crop[0])} {float(crop[1])}{warp.key if warp else ''}"
     label = f"{len(paths):,} frames at {height}×{width}"
     frames = cached_array(key, (len(paths), height, width, 3), np.uint8, decode, label, threads=decoding_threads(paths))
     if ready.any():
@@ -168,7 +182,8 @@ def _digest(path: Path) -> NDArray[np.uint8]:
     try:
         if frame := video_frame(path):  # by the file and not the pixels, in which decoders differ
             video, number = frame
-            digest = hashlib.sha256(_video_digest(video, video.stat().st_ctime_ns) + b"%d" % number).digest()
+            place = f"{number}{frame_half(path) or ''}".encode()
+            digest = hashlib.sha256(_video_digest(video, video.stat().st_ctime_ns) + place).digest()
         else:
             digest = _file_digest(path)
     except OSError as error:

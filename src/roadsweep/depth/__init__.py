@@ -39,6 +39,7 @@ _NEEDS_HINTS = {"roadsweep.stereo.StereoLoss": False, "roadsweep.stereo.HintedLo
 # These choose the scored samples or change their scores, and the data's fingerprint need not show them.
 _COMPARED_SETTINGS = ("protocol", "laser_cap_m", "laser_crop", "focal_px", "baseline_m", "val_fraction")
 _COMPARED_IF_SET = ("eval_focal_px", "eval_baseline_m")  # so that a run without them compares with one of format 1
+_RIG_DEFAULTS = {"calibration": None, "crop_top": 0, "crop_bottom": 0}
 
 
 def metric_name(split: str, method: str, metric: str) -> str:
@@ -104,8 +105,19 @@ class DepthTask(Task):
         if loss in _NEEDS_HINTS and _NEEDS_HINTS[loss] != settings.get("data.hints"):
             raise ConfigError("data.hints goes with loss=hinted, which sets it. Give that alone, or neither.")
 
+    def complete(self, config: dict[str, Any]) -> None:
+        """Take out the rig's settings where they do nothing, so that stored runs which lack them stay the same."""
+        for key, default in _RIG_DEFAULTS.items():
+            if config["data"].get(key, default) == default:
+                config["data"].pop(key, None)
+
     def check_settings(self, settings: Mapping[str, Any]) -> None:
-        """Refuse negative weights of the loss's terms."""
+        """Refuse negative weights of the loss's terms, and a crop that leaves nothing."""
+        crop = ["data.crop_top", "data.crop_bottom"]
+        require(settings, crop, is_amount, "a share of the height, from 0")
+        if sum(settings.get(key, 0) for key in crop) >= 1:
+            raise ConfigError("data.crop_top and data.crop_bottom are shares of the height, together below 1.")
+        require(settings, ["data.baseline_m"], lambda m: m is None or (is_amount(m) and m > 0), "above 0, or null")
         require(settings, ["loss.alpha_ap", "loss.alpha_ds", "loss.alpha_lr"], is_amount, "a number from 0")
 
     def check_output(self, output: Any, inputs: Any) -> None:

@@ -7,14 +7,14 @@ from pathlib import Path
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import Calibration, Camera
 from roadsweep.formats.kitti2015 import CALIBRATIONS
+from roadsweep.formats.rectification import Size, StereoCalibration
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.stereo.metrics import KITTI_BASELINE_M, KITTI_FOCAL_PX
 from roadsweep.task import is_amount
 
-Size = tuple[int, int]  # the height and width of an image as it is stored
-
 _KITTI_SIZES = {(375, 1242), (376, 1241), (374, 1238), (370, 1226), (370, 1224)}  # one for each recording day
 _KITTI_FOLDERS = {"image_2", "image_02"}
+_BASELINES_M = (0.02, 0.8)  # in centimetres, millimetres or chessboard squares, a rig's baseline is above these
 _TOLERANCE = 0.02  # KITTI's own widths differ by 1.5%, and its calibrated baseline from the nominal one by 1.3%
 
 
@@ -85,9 +85,9 @@ class Cameras:
             return self.calibration(calibration).camera(size)
 
         kitti, borrowed = _kitti_camera(image, size), None
-        if self.for_pairs and self.pair_width and _close(self.pair_width, size[1]):
+        if self.for_pairs and self.pair_width and is_close(self.pair_width, size[1]):
             borrowed = self.for_pairs.at(size[1])
-        if kitti and borrowed and not _close(kitti.focal_baseline(1), borrowed.focal_baseline(1)):
+        if kitti and borrowed and not is_close(kitti.focal_baseline(1), borrowed.focal_baseline(1)):
             raise UnknownCameraError(
                 f"The camera of {image} is in doubt: it is as wide as the pairs, but it also looks like KITTI's, "
                 f"which has {KITTI_FOCAL_PX[size[1]]} pixels and {KITTI_BASELINE_M} m."
@@ -106,6 +106,50 @@ class Cameras:
             )
         raise UnknownCameraError(cause)
 
+    def warnings(self) -> list[str]:
+        """What the user should know about the pairs' camera."""
+        return []
+
+
+class CalibratedCameras(Cameras):
+    """The pairs have the camera of their rectified views. Test scenes are framed otherwise, so they never borrow it.
+
+    `focal_px` and `baseline_m` are the settings, which complete what the file leaves open.
+    """
+
+    def __init__(
+        self,
+        calibration: StereoCalibration,
+        focal_px: float | None,
+        baseline_m: float | None,
+        for_scenes: GivenCamera | None,
+    ) -> None:
+        super().__init__(for_scenes=for_scenes)
+        focal, self._length = calibration.rectification.focal, calibration.baseline
+        if focal and focal_px is not None:
+            raise ConfigError("data.calibration gives the focal length. Leave out data.focal_px.")
+        if not focal and (given := given_camera(focal_px, baseline_m)):
+            focal = given.at(calibration.rectification.frame_size[1]).focal / calibration.kept_width
+        if baseline_m is None and self._length and _BASELINES_M[0] <= self._length <= _BASELINES_M[1]:
+            baseline_m = self._length
+        self.camera = Camera(focal, baseline_m) if focal and baseline_m else None
+
+    def of_pair(self, pair: StereoPair, size: Size) -> Camera | None:
+        """The same for all."""
+        return self.camera
+
+    def warnings(self) -> list[str]:
+        """Why the camera is unknown, if it is."""
+        if self.camera:
+            return []
+        if not self._length:
+            return ["The calibration's maps come without Q, so there are no metres. Save Q too, or give the camera."]
+        return [
+            f"The calibration's baseline, {self._length:.4g}, is in the unit of its chessboard's squares, and does not "
+            f"look like metres. For depth in metres, add data.baseline_m: {self._length / 1000:.4g} if that unit is "
+            f"the millimetre, or {self._length:.4g} times a square's side in metres if it is the square."
+        ]
+
 
 def _kitti_camera(image: Path, size: Size) -> Camera | None:
     """A width alone proves nothing: KITTI's images are known by their exact size together with their folder."""
@@ -115,5 +159,6 @@ def _kitti_camera(image: Path, size: Size) -> Camera | None:
     return Camera(KITTI_FOCAL_PX[size[1]] / size[1], KITTI_BASELINE_M)
 
 
-def _close(one: float, other: float) -> bool:
+def is_close(one: float, other: float) -> bool:
+    """Whether two measures may be of one camera."""
     return abs(one / other - 1) <= _TOLERANCE

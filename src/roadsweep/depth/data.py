@@ -12,7 +12,7 @@ import numpy as np
 from roadsweep.data.cache import cached_folder, content_hash, stamp
 from roadsweep.data.samples import Samples, spread
 from roadsweep.depth import leaks
-from roadsweep.depth.cameras import Cameras, given_camera
+from roadsweep.depth.cameras import CalibratedCameras, Cameras, given_camera
 from roadsweep.depth.pairs import (
     PairImages,
     cached_matches,
@@ -22,6 +22,7 @@ from roadsweep.depth.pairs import (
     view_rows,
 )
 from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
+from roadsweep.depth.rig import TrainingView
 from roadsweep.depth.scenes import MIN_DISPARITY, Scene, SceneSplit
 from roadsweep.depth.validation import ValidationPairs, split_pairs
 from roadsweep.errors import ConfigError, DataError
@@ -29,6 +30,7 @@ from roadsweep.formats.faults import Fault, damage_error, list_faults
 from roadsweep.formats.stereo import StereoPair, StereoPairs
 from roadsweep.formats.stereo_folder import read_stereo_folder
 from roadsweep.formats.synthetic_stereo import write_evaluation, write_pairs
+from roadsweep.formats.video import frame_half
 from roadsweep.stereo.checks import Geometry
 from roadsweep.stereo.metrics import Crop
 
@@ -51,6 +53,7 @@ class StereoData:
     """Every argument is explained in conf/data/base_stereo.yaml.
 
     Construction reads image headers and a few pairs. The rest are decoded when they are first needed.
+    `trained` is for scoring a model that was trained on other data.
     """
 
     def __init__(
@@ -79,6 +82,10 @@ class StereoData:
         eval_baseline_m: float | None = None,
         folds: int | None = None,
         fold: int = 0,
+        calibration: str | None = None,
+        crop_top: float = 0,
+        crop_bottom: float = 0,
+        trained: TrainingView | None = None,
     ) -> None:
         if not 0 < val_fraction <= 0.5 or max_val_pairs < 1:
             raise ConfigError("data.val_fraction must be above 0 and at most 0.5, and data.max_val_pairs at least 1.")
@@ -88,15 +95,18 @@ class StereoData:
         self.batch_size, self.height, self.width = batch_size, height, width
         self.skip_damaged, self.hints, self.max_val_pairs = skip_damaged, hints, max_val_pairs
         self.protocol = ProtocolSettings(protocol, eval_root, eval_list, laser_cap_m, laser_crop)
-        for_pairs = given_camera(focal_px, baseline_m)
+        for_pairs = None if calibration else given_camera(focal_px, baseline_m)
         for_scenes = given_camera(eval_focal_px, eval_baseline_m, "data.eval_")
         if for_scenes and not eval_root:
             raise ConfigError("data.eval_focal_px is for test scenes: add data.eval_root=DIR, or use data.focal_px.")
 
-        self.images = PairImages(source)
+        self.images = PairImages(source, calibration, (crop_top, crop_bottom))
+        self.rig = self.images.rig
         self._left_out = source.left_out if isinstance(source, StereoPairs) else []
         pair_width = self.images.size(self.images.usable[0])[1] if len(self.images.usable) else None
         self.cameras = Cameras(for_pairs, for_scenes, pair_width)
+        if self.rig.calibration:
+            self.cameras = CalibratedCameras(self.rig.calibration, focal_px, baseline_m, for_scenes)
         self.evaluation = EvaluationScenes(self.protocol, self.cameras)
         self.header_faults = self.images.faults + self.evaluation.faults
         if self.header_faults and not skip_damaged:
@@ -104,8 +114,10 @@ class StereoData:
 
         self.train_indices, self._held_out = split_pairs(self.images, val_fraction, folds, fold)
         self.validation = ValidationPairs(self.images, self._held_out, max_val_pairs, self.protocol, self.cameras)
+        self.trained = trained or self._own_view()
+        self.trained.require_baseline(self.evaluation.scenes)
         leaks.refuse_shared_files(self.images.select(self.images.usable), self.evaluation.scenes)
-        if check_geometry and (error := geometry_error(self.geometries)):
+        if check_geometry and (error := geometry_error(self.geometries, self.rig)):
             raise error
 
     def samples(self, split: str) -> Samples:
@@ -138,12 +150,20 @@ class StereoData:
         """The pairs that are trained on, and the scenes that are scored."""
         return {"train": len(self._training["train"]), "val": len(self.scenes("val")), "test": len(self.scenes("test"))}
 
-    def preprocessing(self) -> dict[str, int]:
-        """The input's size. Images are never cropped."""
-        return {"height": self.height, "width": self.width}
+    def preprocessing(self) -> dict[str, Any]:
+        """The input's size, with any crop, the left camera's `rectification`, and its half of a side-by-side video."""
+        steps: dict[str, Any] = {"height": self.height, "width": self.width}
+        first = self.images.usable[0]
+        if half := frame_half(self.images.pairs[first].left):
+            steps["side_by_side"] = {"half": half, "half_size": list(self.images.size(first))}
+        if self.rig.calibration:
+            steps["rectification"] = self.rig.calibration.rectification.card()
+        if any(self.rig.crop):
+            steps["crop_top"], steps["crop_bottom"] = self.rig.crop
+        return steps
 
     def describe(self) -> dict[str, Any]:
-        """The identity, how validation is scored, and the pairs' `camera` if it is known."""
+        """The identity, how validation is scored, the pairs' `camera` if known, and a calibrated or cropped `rig`."""
         camera = self.validation.camera
         return {
             **self.identity(),
@@ -153,12 +173,13 @@ class StereoData:
             "validation_clips": sorted({scene.clip for scene in self.scenes("val")}),
             "skipped": len(self.header_faults) + len(self._decoded.faults),
             **({"camera": asdict(camera)} if camera else {}),
+            **({"rig": self._own_view().description()} if self.rig.key else {}),
         }
 
     def warnings(self) -> list[str]:
         """What is left out or in doubt. This decodes the images."""
         found = self.pair_warnings() + self.evaluation.warnings(scored=len(self.scenes("test")))
-        found += self.copy_warnings()
+        found += self.trained.warnings(self.evaluation.scenes) + self.copy_warnings()
         if skipped := len(self.images.pairs) - len(self._decoded.training["train+val"]):
             found.append(
                 f"{skipped:,} of the {len(self.images.pairs):,} pairs are left out, since a view is missing or "
@@ -167,8 +188,9 @@ class StereoData:
         return found
 
     def pair_warnings(self) -> list[str]:
-        """What the reader left out, and doubts about the geometry. These need only a few images decoded."""
-        return self._left_out + geometry_warnings(self.geometries)
+        """What the reader left out, and doubts about the rig. These need only a few images decoded."""
+        remarks = self.rig.calibration.remarks if self.rig.calibration else []
+        return self._left_out + remarks + self.cameras.warnings() + geometry_warnings(self.geometries)
 
     def copy_warnings(self) -> list[str]:
         """Of single held-out images that copy training images. This decodes the images."""
@@ -189,14 +211,15 @@ class StereoData:
     @cached_property
     def geometries(self) -> dict[str, Geometry]:
         """The matched corners of the clips that were sampled."""
-        return clip_geometries(self.images.select(self.images.usable))
+        return clip_geometries(self.images.select(self.images.usable), self.rig)
 
     @cached_property
     def _decoded(self) -> _Decoded:
         """Decode everything and try every reference, so that no fault waits until training has ended."""
         pairs = self.images.decode(self.height, self.width)
         train = np.intersect1d(self.train_indices, pairs.sound)
-        val, test = self.validation.split(pairs), self.evaluation.split(self.height, self.width)
+        val = self.trained.converted(self.validation.split(pairs))
+        test = self.trained.fitted(self.evaluation.split(self.height, self.width))
         faults = pairs.faults + val.faults + test.faults
         if val.faults and not val.scenes:  # skipping them would not help
             raise DataError(
@@ -226,7 +249,9 @@ class StereoData:
         val = self.images.select(self.validation.indices)
         references = [path for pair in val for path in (pair.calibration, pair.scan) if path]
         references += [path for scene in self.evaluation.scenes for path in (scene.left, scene.origin)]
-        fingerprint = self.images.stamp.fingerprint
+        fingerprint = self.images.stamp.fingerprint + self.rig.key
+        if given := [index for index, pair in enumerate(self.images.pairs) if pair.held_out]:
+            fingerprint += f" held out {given}"
         content = content_hash(self.images.paths, self.images.stamp)
         if references:
             stamped = stamp(references)
@@ -235,7 +260,13 @@ class StereoData:
         return {"fingerprint": _short_hash(fingerprint), "content": _short_hash(content)}
 
     def _matches(self, indices: np.ndarray) -> np.ndarray:
-        return cached_matches(self.images.select(indices), self.height, self.width)
+        return cached_matches(self.images.select(indices), self.height, self.width, self.rig)
+
+    def _own_view(self) -> TrainingView:
+        camera, calibrated = self.validation.camera, self.rig.calibration is not None
+        height, width = self.rig.rectified_size(self.images.size(self.images.usable[0]))
+        baseline_m = camera.baseline_m if camera and calibrated else None
+        return TrainingView(camera, calibrated, baseline_m, self.rig.crop, height / width)
 
 
 def synthetic_pairs(pairs: int) -> list[StereoPair]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from roadsweep.depth.data import StereoData
 from roadsweep.depth.leaks import SIGNATURE_IMAGES, TrainingImages, overlap_error, shared_drives
 from roadsweep.depth.pairs import PairImages, view_rows
 from roadsweep.depth.protocol import LISTED, EvaluationScenes, ProtocolSettings
+from roadsweep.depth.rig import TrainingView
 from roadsweep.depth.scenes import Scene, SceneSplit
 from roadsweep.depth.validation import ValidationPairs, split_pairs
 from roadsweep.errors import ConfigError, DataError
@@ -55,7 +56,7 @@ class ScoredScenes:
 class DepthEvaluationData(EvaluationData):
     """Other test scenes can be scored without the training pairs. Copies of those need `--split all`."""
 
-    adjustable = ("root", "batch_size", "skip_damaged", *_SCENE_KEYS)
+    adjustable = ("root", "batch_size", "skip_damaged", "calibration", "crop_top", "crop_bottom", *_SCENE_KEYS)
     other_data_hint = "data.eval_root=DIR"
 
     def own_data(self, changes: Settings, split: str | None) -> Selection:
@@ -94,7 +95,7 @@ class DepthEvaluationData(EvaluationData):
 
     def open(self, settings: Settings, split: str) -> Any:
         """The StereoData, whatever the split."""
-        return build({"data": settings}, "data")
+        return build({"data": settings}, "data", trained=TrainingView.of_run(self.card.data, self.card.preprocessing))
 
     def _other_scenes(self, changes: Settings, split: str) -> Selection:
         outdated: Settings = {"synthetic": False}
@@ -104,6 +105,10 @@ class DepthEvaluationData(EvaluationData):
         if not settings["eval_root"]:
             raise ConfigError("These settings are for evaluation scenes: add data.eval_root=DIR.")
 
+        trained = TrainingView.of_run(self.card.data, settings)
+        if trained.calibrated and "baseline_m" in changes and "focal_px" not in changes:  # alone, it is the rig's
+            trained = replace(trained, baseline_m=changes["baseline_m"])
+            changes = {key: value for key, value in changes.items() if key != "baseline_m"}
         protocol = ProtocolSettings(**{key: settings[key] for key in _PROTOCOL_KEYS})
         try:
             evaluation = EvaluationScenes(protocol, self._cameras(settings, changes))
@@ -111,10 +116,10 @@ class DepthEvaluationData(EvaluationData):
             raise UnknownCameraError(error.cause, prefix="data.") from None
         if evaluation.faults and not settings["skip_damaged"]:
             raise damage_error(evaluation.faults)
-        scenes = evaluation.split(settings["height"], settings["width"])
+        scenes = trained.fitted(evaluation.split(settings["height"], settings["width"]))
         data = ScoredScenes(scenes, settings["batch_size"], len(evaluation.faults), settings["skip_damaged"])
 
-        warnings = evaluation.warnings(scored=len(scenes.scenes))
+        warnings = evaluation.warnings(scored=len(scenes.scenes)) + trained.warnings(evaluation.scenes)
         training = self.changed({"root": changes["root"]}) if "root" in changes else self.stored
         warnings += self._check_scenes(evaluation, training, on_purpose=split == "all")
         drives = TRAINING_DRIVES[settings["protocol"]]
@@ -129,7 +134,8 @@ class DepthEvaluationData(EvaluationData):
         for keys, prefix in (_SCENE_CAMERA_KEYS, "data.eval_"), (_CAMERA_KEYS, "data."):
             if changes.keys() & keys:
                 return Cameras(for_scenes=given_camera(changes.get(keys[0]), changes.get(keys[1]), prefix))
-        for_pairs = given_camera(self.stored["focal_px"], self.stored["baseline_m"])
+        is_calibrated = self.stored.get("calibration")  # then scenes never borrow the pairs' camera
+        for_pairs = None if is_calibrated else given_camera(self.stored["focal_px"], self.stored["baseline_m"])
         own_root = self.stored["eval_root"]
         if not own_root or Path(own_root).resolve() != Path(settings["eval_root"]).resolve():
             return Cameras(for_pairs)
@@ -197,7 +203,7 @@ def _all_pairs(data: StereoData, warnings: list[str]) -> tuple[ScoredScenes, lis
     """The pairs of every split, scored as validation scores them, and `warnings` with any that this adds."""
     usable = data.images.usable
     chosen = ValidationPairs(data.images, usable, data.max_val_pairs, data.protocol, data.cameras)
-    scenes = chosen.split(data.images.decode(data.height, data.width))
+    scenes = data.trained.converted(chosen.split(data.images.decode(data.height, data.width)))
     if len(chosen.indices) < len(usable):
         warnings = [
             *warnings,

@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 from roadsweep.data.samples import spread
 from roadsweep.depth.data import StereoData
 from roadsweep.depth.pairs import geometry_error
+from roadsweep.depth.rig import Rig
 from roadsweep.errors import DataError
 from roadsweep.formats.camera import Camera
-from roadsweep.formats.images import ImageError, fit_image, read_image
+from roadsweep.formats.images import ImageError, fit_image
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.reports.figures import COLOURS, INK, PALE, Picture, wrapped
 from roadsweep.reports.inspection import Inspection, image_grid, scan_damage
@@ -44,7 +45,7 @@ def inspect_stereo(settings: dict[str, Any]) -> Inspection:
         data = build({"data": lenient}, "data", **_WITHOUT_SCENES)
         refusals.append(error)
     inspection = _inspection(data)
-    if settings["check_geometry"] and (defects := geometry_error(data.geometries)):
+    if settings["check_geometry"] and (defects := geometry_error(data.geometries, data.rig)):
         refusals.append(defects)
         inspection = replace(inspection, warnings=[text for text in inspection.warnings if text not in str(defects)])
     return replace(inspection, refusals=[*refusals, *inspection.refusals])
@@ -59,6 +60,7 @@ def _inspection(data: StereoData) -> Inspection:
 
     facts, refusals = _facts(data, len(clips)), []
     warnings = data.pair_warnings() + data.evaluation.warnings(scored=len(scenes))
+    warnings += data.trained.warnings(scenes)
     if scan.decoded < scan.images:
         facts.append("Copies among the splits are looked for when training starts, since that needs every image.")
     else:
@@ -84,13 +86,27 @@ def _facts(data: StereoData, clips: int) -> list[str]:
             f"Neither trained on nor scored: {counted(unused, 'pair')}, in the gap before validation or among the "
             "held-out ones (data.val_fraction, data.max_val_pairs)."
         )
+    if data.rig.key:
+        facts.append(_views_in_words(data))
     if camera := data.validation.camera:
         facts.append(f"Camera: {_in_words(camera)}.")
     else:
-        facts.append("Camera: unknown, so validation has no sq_rel or rms. Set data.focal_px and data.baseline_m.")
+        has_focal = data.rig.calibration and data.rig.calibration.rectification.focal
+        wanted = "data.baseline_m" if has_focal else "data.focal_px and data.baseline_m"
+        facts.append(f"Camera: unknown, so validation has no sq_rel or rms. Set {wanted}.")
     if scenes:
         facts.append(f"Camera of the first test scene: {_in_words(scenes[0].camera)}.")
     return facts
+
+
+def _views_in_words(data: StereoData) -> str:
+    stored = data.images.size(data.images.usable[0])
+    steps = [("Frames of", stored)]
+    if data.rig.calibration:
+        steps.append(("rectified, without their empty borders, to", data.rig.rectified_size(stored)))
+    if any(data.rig.crop):
+        steps.append(("cropped to", data.rig.view_size(stored)))
+    return ", ".join(f"{step} {width}×{height}" for step, (height, width) in steps) + "."
 
 
 def _in_words(camera: Camera) -> str:
@@ -100,7 +116,7 @@ def _in_words(camera: Camera) -> str:
 def _sections(data: StereoData, clips: pd.DataFrame) -> list[Section]:
     usable = data.images.usable
     shown = data.images.select(spread(usable, PAIRS_SHOWN))
-    height, width = data.images.size(usable[0])
+    height, width = data.rig.view_size(data.images.size(usable[0]))
     pairs_height = len(shown) * (2.3 * min(height / width, 1) + 0.25)  # inches, with a title over each row
     clips_caption = "The last two columns are medians over matched corners, in the clips that were sampled."
     corners_caption = (
@@ -108,15 +124,15 @@ def _sections(data: StereoData, clips: pd.DataFrame) -> list[Section]:
         "In rectified pairs, matching corners lie on the same row. A few wrong matches are normal."
     )
     pairs_caption = (
-        "Left view, right view, and the disparity that semi-global matching finds (bright is near, grey is unmatched). "
-        "Each object should meet the same line in both views, and lie further left in the right one."
+        "Left view and right view as they are trained on, and the disparity that semi-global matching finds (bright is "
+        "near, grey is unmatched). Each object should meet the same line in both, and lie further left in the right."
     )
     return [
         Section("Clips", [Table("clips", "Clips", clips, clips_caption)]),
         Section(
             "Geometry",
             [
-                Picture("pairs", "Sample pairs", partial(_draw_pairs, shown), pairs_caption, pairs_height),
+                Picture("pairs", "Sample pairs", partial(_draw_pairs, shown, data.rig), pairs_caption, pairs_height),
                 Picture("corners", "Matched corners", partial(_draw_corners, data), corners_caption, 2.0),
             ],
         ),
@@ -147,10 +163,10 @@ def _clips(data: StereoData) -> pd.DataFrame:
     return clips.reset_index()
 
 
-def _draw_pairs(pairs: list[StereoPair], figure: Figure) -> None:
+def _draw_pairs(pairs: list[StereoPair], rig: Rig, figure: Figure) -> None:
     for pair, (*view_axes, match_axes) in zip(pairs, image_grid(figure, len(pairs), 3), strict=True):
         with suppress(ImageError):  # the damage scan reports it
-            views = read_image(pair.left), read_image(pair.right)
+            views = rig.views(pair)
             disparity = match_views(*views)[0]
             height, width = disparity.shape
             for axes, view in zip(view_axes, views, strict=True):

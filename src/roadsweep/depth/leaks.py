@@ -15,6 +15,7 @@ from roadsweep.depth.protocol import EvaluationScenes
 from roadsweep.depth.scenes import DepthScene, Scene
 from roadsweep.errors import DataError
 from roadsweep.formats.stereo import StereoPair
+from roadsweep.formats.video import video_frame
 
 SIGNATURE_IMAGES = 2048  # 1.6 MB of sketches
 _SHORT_CLIP = 16  # pairs: in fewer, `find_copied_stretch` may not find its stretch
@@ -91,7 +92,7 @@ def refuse_shared_files(pairs: Sequence[StereoPair], scenes: Sequence[Scene]) ->
     for scene in scenes:
         by_size[scene.left.stat().st_size].append(scene.left)
     copies = []
-    for view in (view for pair in pairs for view in (pair.left, pair.right)):
+    for view in (view for pair in pairs for view in (pair.left, pair.right) if not video_frame(view)):
         same_size = by_size.get(view.stat().st_size, [])
         copies += [Copy(view, image) for image in same_size if filecmp.cmp(view, image, shallow=False)]
     _refuse_scenes(copies)

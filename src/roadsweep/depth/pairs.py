@@ -3,15 +3,26 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from roadsweep.data.cache import cached_array, cached_digests, cached_frames, cached_sketches, stamp
+from roadsweep.data.cache import (
+    Warp,
+    cached_array,
+    cached_digests,
+    cached_frames,
+    cached_sketches,
+    decoding_threads,
+    stamp,
+)
 from roadsweep.data.samples import spread
+from roadsweep.depth.rig import NO_CROP, Rig
 from roadsweep.errors import DataError
 from roadsweep.formats.faults import Fault, damage_error, image_faults
-from roadsweep.formats.images import image_size, read_image
+from roadsweep.formats.images import image_size
+from roadsweep.formats.rectification import read_calibration, same_shape
 from roadsweep.formats.stereo import StereoPair
 from roadsweep.stereo.checks import Geometry
 from roadsweep.stereo.matching import match_views, resize_sparse
@@ -34,9 +45,14 @@ def view_rows(pairs: np.ndarray) -> np.ndarray:
 
 
 class PairImages:
-    """A pair is known by its index. It is usable if its views' headers can be read, and give one size."""
+    """A pair is known by its index. It is usable if its views' headers can be read, and give one size.
 
-    def __init__(self, pairs: Sequence[StereoPair]) -> None:
+    `rig` rectifies the frames by the file `calibration`, and crops them.
+    """
+
+    def __init__(
+        self, pairs: Sequence[StereoPair], calibration: str | None = None, crop: tuple[float, float] = NO_CROP
+    ) -> None:
         self.pairs = list(pairs)
         self.paths = [path for pair in self.pairs for path in (pair.left, pair.right)]
         self.stamp = stamp(self.paths)
@@ -46,11 +62,15 @@ class PairImages:
             np.int32,
             lambda row: np.array(image_size(self.paths[row])),
             "image sizes",
+            decoding_threads(self.paths),
         )
         every_pair = np.arange(len(self.pairs))
         problems |= self._lone_views() | self._mismatches(_without(every_pair, problems))
         self.usable = _without(every_pair, problems)
         self.faults = image_faults(self.paths, problems)
+        self.rig = Rig(None, crop)
+        if calibration and len(self.usable):
+            self.rig = Rig(read_calibration(Path(calibration), self._only_shape()), crop)
 
     def select(self, pairs: np.ndarray) -> list[StereoPair]:
         """The pairs with these indices."""
@@ -63,7 +83,9 @@ class PairImages:
 
     def decode(self, height: int, width: int) -> DecodedPairs:
         """Through the cache, so that only a sweep's first trial waits for it."""
-        frames, problems = cached_frames(self.paths, self.stamp, height, width)
+        rig = self.rig
+        warp = Warp(rig.key, lambda frame, row: rig.rectified(frame, row % 2)) if rig.calibration else None
+        frames, problems = cached_frames(self.paths, self.stamp, height, width, rig.crop, warp)
         usable = set(self.usable.tolist())
         new_problems = {row: problem for row, problem in problems.items() if row // 2 in usable}
         return DecodedPairs(frames, _without(self.usable, problems), image_faults(self.paths, new_problems))
@@ -75,6 +97,17 @@ class PairImages:
     def digests(self) -> np.ndarray:
         """(2 × pairs, 32): the hash of each file."""
         return cached_digests(self.paths, self.stamp)
+
+    def _only_shape(self) -> tuple[int, int]:
+        """The first pair's size, which all others must be scaled copies of, since one calibration describes them."""
+        first = self.size(self.usable[0])
+        for pair in self.usable:
+            if not same_shape(size := self.size(pair), first):
+                raise DataError(
+                    f"{self.pairs[pair].left} is {size[1]}×{size[0]} and {self.pairs[self.usable[0]].left} is "
+                    f"{first[1]}×{first[0]}, so data.calibration cannot fit both. Keep one rig's pairs in data.root."
+                )
+        return first
 
     def _lone_views(self) -> dict[int, str]:
         """The problem with each view that is missing beside its partner."""
@@ -102,23 +135,24 @@ def _without(pairs: np.ndarray, problems: dict[int, str]) -> np.ndarray:
     return np.setdiff1d(pairs, [row // 2 for row in problems])
 
 
-def cached_matches(pairs: Sequence[StereoPair], height: int, width: int) -> np.ndarray:
+def cached_matches(pairs: Sequence[StereoPair], height: int, width: int, rig: Rig) -> np.ndarray:
     """Float16 (n, 2, height, width): each pair's left- and right-view disparity, 0 where unknown."""
 
     def match(index: int) -> np.ndarray:
-        views = match_views(read_image(pairs[index].left), read_image(pairs[index].right))
+        views = match_views(*rig.views(pairs[index]))
         return np.stack([resize_sparse(view, height, width) for view in views])
 
-    files = stamp([path for pair in pairs for path in (pair.left, pair.right)])
-    key = f"matches{_MATCHER_VERSION}-{files.key}-{height}x{width}"
+    paths = [path for pair in pairs for path in (pair.left, pair.right)]
+    key = f"matches{_MATCHER_VERSION}-{stamp(paths).key}-{height}x{width}{rig.key}"
     shape = len(pairs), 2, height, width
-    matches, problems = cached_array(key, shape, np.float16, match, f"{len(pairs):,} matched pairs")
+    label = f"{len(pairs):,} matched pairs"
+    matches, problems = cached_array(key, shape, np.float16, match, label, decoding_threads(paths))
     if problems:
         raise damage_error(image_faults([pair.left for pair in pairs], problems))
     return matches
 
 
-def clip_geometries(pairs: Sequence[StereoPair]) -> dict[str, Geometry]:
+def clip_geometries(pairs: Sequence[StereoPair], rig: Rig) -> dict[str, Geometry]:
     """Matched corners from a few pairs of a few clips. Clips are judged apart, since one alone may be swapped."""
     members = defaultdict(list)
     for index, pair in enumerate(pairs):
@@ -128,16 +162,17 @@ def clip_geometries(pairs: Sequence[StereoPair]) -> dict[str, Geometry]:
     def views(clip: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for index in spread(np.array(members[clip]), PAIRS_CHECKED // len(clips)):
             with suppress(DataError):  # damage is listed when every image is decoded
-                yield read_image(pairs[index].left), read_image(pairs[index].right)
+                yield rig.views(pairs[index])
 
     return {clip: Geometry.of(views(clip)) for clip in clips}
 
 
-def geometry_error(geometries: dict[str, Geometry]) -> DataError | None:
+def geometry_error(geometries: dict[str, Geometry], rig: Rig) -> DataError | None:
     """The refusal of clips that nothing could be learned from, if there are any."""
     if not (defects := _by_clip(geometries, Geometry.defect)):
         return None
-    return DataError("\n".join([*defects, "To train on them anyway, set data.check_geometry=false"]))
+    remarks = rig.calibration.remarks if rig.calibration else []
+    return DataError("\n".join([*defects, *remarks, "To train on them anyway, set data.check_geometry=false"]))
 
 
 def geometry_warnings(geometries: dict[str, Geometry]) -> list[str]:

@@ -110,9 +110,9 @@ def _coloured(shares: NDArray, colour_map: int) -> NDArray[np.uint8]:
     return np.ascontiguousarray(cv2.applyColorMap(levels, colour_map)[..., ::-1], np.uint8)
 
 
-def coloured_disparity(disparity: NDArray) -> NDArray[np.uint8]:
-    """(H, W) → RGB, with the nearest things brightest."""
-    return _coloured(disparity / max(np.percentile(disparity, 98), 1e-6), cv2.COLORMAP_MAGMA)
+def coloured_disparity(disparity: NDArray, nearest: float | None = None) -> NDArray[np.uint8]:
+    """(H, W) → RGB, brightest at the disparity `nearest`, or else at the map's own nearest things."""
+    return _coloured(disparity / max(nearest or np.percentile(disparity, 98), 1e-6), cv2.COLORMAP_MAGMA)
 
 
 def _preview_rows(images: NDArray[np.uint8], predicted: NDArray, references: NDArray) -> NDArray[np.uint8]:

@@ -12,7 +12,7 @@ from roadsweep.depth.cameras import Cameras
 from roadsweep.depth.pairs import DecodedPairs, PairImages, cached_matches, view_rows
 from roadsweep.depth.protocol import ProtocolSettings
 from roadsweep.depth.scenes import MatchedScene, Scene, SceneSplit, scorable
-from roadsweep.errors import DataError
+from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.camera import CAMERA_FILE
 from roadsweep.stereo.matching import matching_size
 
@@ -24,7 +24,15 @@ def split_pairs(
     images: PairImages, fraction: float, folds: int | None = None, fold: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the usable pairs that are trained on, and of those that are held out."""
-    clips = [pair.clip for pair in images.select(images.usable)]
+    pairs = images.select(images.usable)
+    if any(pair.held_out for pair in images.pairs):
+        if folds:
+            raise ConfigError("data.folds would mix the train and val folders. To allow it, add +data.source.pool=true")
+        held = np.array([pair.held_out for pair in pairs], bool)
+        if held.all() or not held.any():
+            raise DataError("The train or the val folder has no usable pair. Mend the images, or remove that folder.")
+        return images.usable[~held], images.usable[held]
+    clips = [pair.clip for pair in pairs]
     train, held_out = split_fold(clips, folds, fold) if folds else split_clips(clips, fraction)
     return images.usable[train], images.usable[held_out]
 
@@ -82,7 +90,8 @@ class ValidationPairs:
     ) -> None:
         self._images, self._protocol, self._cameras = images, protocol, cameras
         scanned = held_out[[pair.scan is not None for pair in images.select(held_out)]]
-        self._has_scans = 2 * len(scanned) >= len(held_out)  # KITTI lacks a scan here and there
+        # KITTI lacks a scan here and there. Scans are projected into the frames as they are stored.
+        self._has_scans = 2 * len(scanned) >= len(held_out) and not images.rig.key
         self.reference = "laser scans" if self._has_scans else "semi-global matching"
         self.indices = spread(scanned if self._has_scans else held_out, limit)
 
@@ -107,8 +116,9 @@ class ValidationPairs:
         if not len(indices):
             return []
         pairs = self._images.select(indices)
-        height, width = matching_size(*self._images.size(indices[0]))
-        left_matches = cached_matches(pairs, height, width)[:, 0]
+        rig = self._images.rig
+        height, width = matching_size(*rig.view_size(self._images.size(indices[0])))
+        left_matches = cached_matches(pairs, height, width, rig)[:, 0]
         return [
             MatchedScene(pair.name, pair.clip, pair.left, pair.left, self._camera_of.get(index), matched)
             for index, pair, matched in zip(indices, pairs, left_matches, strict=True)

@@ -1,4 +1,4 @@
-"""Stereo cameras, the KITTI calibration files that describe them, and laser scans as the left camera sees them."""
+"""Stereo cameras, the KITTI calibration files that describe them, laser scans, and point clouds."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +74,23 @@ class Calibration:
                 "P_rect_02 must be the left camera and P_rect_03 the right."
             )
         return Camera(float(focal_px / self.size(stored)[1]), float(shift / focal_px))
+
+
+def point_cloud(
+    image: np.ndarray, depth: np.ndarray, focal_px: float, centre: tuple[float, float], furthest_m: float
+) -> bytes:
+    """A binary PLY file of the RGB pixels (H, W, 3) at their depths (H, W): x right, y down and z ahead, in metres.
+
+    `centre` is the principal point's column and row. Pixels beyond `furthest_m` are left out.
+    """
+    rows, columns = np.nonzero(depth <= furthest_m)
+    rays = np.column_stack([(columns - centre[0]) / focal_px, (rows - centre[1]) / focal_px, np.ones(len(rows))])
+    points = np.empty(len(rows), [("place", "<f4", 3), ("colour", "u1", 3)])
+    points["place"], points["colour"] = rays * depth[rows, columns, None], image[rows, columns]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
+    header += [f"property float {axis}" for axis in "xyz"]
+    header += [f"property uchar {colour}" for colour in ("red", "green", "blue")]
+    return "\n".join([*header, "end_header\n"]).encode() + points.tobytes()
 
 
 def laser_projection(cameras: Calibration) -> np.ndarray:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from roadsweep.errors import DataError
-from roadsweep.formats.video import open_video, video_frame
+from roadsweep.formats.video import Video, frame_half, half_of, open_video, video_frame
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm")
 MAX_PIXELS = 40_000_000  # an 8K frame has 33 million
@@ -142,6 +142,9 @@ def orientation(image: Image.Image) -> int:
 
 def image_size(path: Path) -> tuple[int, int]:
     """The height and width that `read_image` gives, from the header alone."""
+    if frame := video_frame(path):
+        height, width = _opened_video(path, frame[0]).size
+        return height, width // 2 if frame_half(path) else width
     with opened_image(path) as image:
         return (image.width, image.height) if orientation(image) >= 5 else (image.height, image.width)
 
@@ -159,13 +162,17 @@ def read_image(path: Path) -> NDArray[np.uint8]:
 
 
 def _read_video_frame(path: Path, video: Path, number: int) -> NDArray[np.uint8]:
-    try:
-        image = open_video(video).frame(number)
-    except OSError as error:
-        raise ImageError(path, f"the video cannot be read ({error.strerror})") from error
+    image = _opened_video(path, video).frame(number)
     if image is None:
         raise ImageError(path, "this frame of the video cannot be decoded")
-    return image
+    return half_of(image, frame_half(path))
+
+
+def _opened_video(path: Path, video: Path) -> Video:
+    try:
+        return open_video(video)
+    except OSError as error:
+        raise ImageError(path, f"the video cannot be read ({error.strerror})") from error
 
 
 def resize_area(image: NDArray, height: int, width: int) -> NDArray:

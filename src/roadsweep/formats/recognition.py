@@ -12,12 +12,13 @@ from roadsweep.errors import DataError
 from roadsweep.formats.donkey import VERSION_1_LABELS, VERSION_1_RECORD
 from roadsweep.formats.images import is_image_name, natural_key
 from roadsweep.formats.label_text import IMAGE_NAME, MAX_HEADING_LINES, label_lines
+from roadsweep.formats.stereo import folders_under
 from roadsweep.formats.table import TABLE_SUFFIXES, is_table_of_numbers
 from roadsweep.formats.udacity_sim import TIMED_NAME
 from roadsweep.formats.video import VIDEO_SUFFIXES
 
 MAX_DEPTH = 3  # folders between the path and a drive's labels
-STEREO_FORMATS = ("kitti", "stereo_folder")
+STEREO_FORMATS = ("kitti", "stereo_folder", "stereo_video")
 
 _LABEL_FILES = {
     "manifest.json": "donkey",
@@ -59,7 +60,7 @@ def find_unmarked(root: Path, format: str) -> list[Recording]:
     They are videos beside a table for video_log, tables of numbers for steering_csv, and otherwise folders of images.
     """
     found = []
-    for folder, files in _folders(root, MAX_DEPTH, set()):
+    for folder, files in folders_under(root, MAX_DEPTH):
         tables = [folder / name for name in files if name.lower().endswith(TABLE_SUFFIXES)]
         if format == "video_log" and tables:
             found += [folder / name for name in files if name.lower().endswith(VIDEO_SUFFIXES)]
@@ -68,16 +69,6 @@ def find_unmarked(root: Path, format: str) -> list[Recording]:
         elif format == "labelled_names" and any(map(is_image_name, files)):
             found.append(folder)
     return [Recording(format, path) for path in found]
-
-
-def _folders(folder: Path, depth: int, seen: set[Path]) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder once, with the names of all its files in natural order."""
-    if folder.resolve() not in seen:
-        seen.add(folder.resolve())
-        files, folders = _contents(folder, suffixes=("",))
-        yield folder, sorted(files, key=natural_key)
-        for name in sorted(folders, key=natural_key) if depth else ():
-            yield from _folders(folder / name, depth - 1, seen)
 
 
 def unread_label_files(root: Path, read: Collection[Path]) -> list[Path]:
@@ -148,7 +139,7 @@ def _search(folder: Path, depth: int, seen: set[Path]) -> Iterator[Recording]:
             yield from _search(folder / name, depth - 1, seen)
 
 
-def _contents(folder: Path, suffixes: tuple[str, ...] = (*TABLE_SUFFIXES, ".json")) -> tuple[list[str], list[str]]:
+def _contents(folder: Path) -> tuple[list[str], list[str]]:
     """The names of the files that may hold labels, and of the folders. Hidden ones, such as `._x`, are left out."""
     files, folders = [], []
     try:
@@ -158,7 +149,7 @@ def _contents(folder: Path, suffixes: tuple[str, ...] = (*TABLE_SUFFIXES, ".json
                     continue
                 if entry.is_dir():
                     folders.append(entry.name)
-                elif entry.name.lower().endswith(suffixes):
+                elif entry.name.lower().endswith((*TABLE_SUFFIXES, ".json")):
                     files.append(entry.name)
     except OSError as error:
         raise DataError(f"Cannot list {folder}: {error.strerror}.") from error

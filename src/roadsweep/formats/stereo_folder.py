@@ -1,4 +1,4 @@
-"""Pairs from a left and a right folder, with a clip in each subfolder."""
+"""Pairs from a left and a right folder with a clip in each subfolder, or from folders that hold both sides."""
 
 import os
 import re
@@ -7,13 +7,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from roadsweep.errors import ConfigError, DataError
+from roadsweep.errors import DataError
 from roadsweep.formats.camera import CAMERA_FILE
 from roadsweep.formats.images import IMAGE_SUFFIXES, is_image_name, list_images, natural_key, with_padded_fractions
-from roadsweep.formats.stereo import Sides, StereoPair, StereoPairs, find_sides, some_of, subfolders
+from roadsweep.formats.stereo import (
+    Sides,
+    StereoPair,
+    StereoPairs,
+    find_sides,
+    folders_under,
+    kept_apart,
+    marked_partners,
+    remarked,
+    side_marks,
+    some_of,
+    subfolders,
+)
 
 _USUAL_FOLDERS = [("left", "right"), ("image_2", "image_3"), ("image_02", "image_03")]
-_USUAL_MARKS = [("L", "R"), ("l", "r"), ("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT")]
+_MOSTLY = 0.75  # of a folder's images. The Udacity simulator's left, right and centre frames stay below it
+_DIGITS = re.compile(r"\d+")
 _SIDE_WORD = re.compile("left|right", re.IGNORECASE)
 _UNREAD_SUFFIXES = (".tif", ".tiff", ".pgm", ".gif", ".heic", ".avif", ".jp2", ".exr", ".dng")
 
@@ -21,21 +34,34 @@ _Key = tuple[str, str]  # an image's subfolder, and its name without the suffix 
 
 
 def read_stereo_folder(
-    root: str | Path, left: str = "left", right: str = "right", marks: Sequence[str] | None = None
+    root: str | Path, left: str = "left", right: str = "right", marks: Sequence[str] | None = None, pool: bool = False
 ) -> StereoPairs:
     """The pairs in the folders `left` and `right` of `root`, or else in every such two further down.
 
+    Without any, they are those of the folders that hold both sides.
+
     Partners share a subfolder and a name, apart from the suffix and a mark of the side: "left" and "right", L and R,
     or the two `marks`. An image without a partner is paired with the path where its partner should be, and so is
-    reported as damage.
+    reported as damage. Folders named `train`, `val` and `test` are kept apart, unless `pool` makes them plain clips.
     """
     root = Path(root)
-    if marks is not None and (not isinstance(marks, list | tuple) or len(marks) != 2 or "" in marks):
-        raise ConfigError("data.source.marks takes what sets the two sides' names apart, such as [cam0,cam1].")
-    side_marks = [(str(marks[0]), str(marks[1]))] if marks else _USUAL_MARKS
-    found = _sides(root, str(left), str(right))
-    pairs = [pair for sides in found for pair in _pairs(root, sides, side_marks)]
-    return StereoPairs(pairs, _left_out(root, found))
+    known_marks, names = side_marks(marks), (str(left), str(right))
+    if found := _sides(root, *names):
+        pairs, left_out = [pair for sides in found for pair in _pairs(root, sides, known_marks)], _left_out(root, found)
+    else:
+        pairs, left_out = _mixed_pairs(root, known_marks) if names == _USUAL_FOLDERS[0] else ([], [])
+    if not pairs:
+        raise _no_sides_error(root, *names)
+    return StereoPairs(pairs, left_out) if pool else kept_apart(pairs, left_out)
+
+
+def holds_mixed_pairs(root: Path) -> bool:
+    """Whether most of the images in `root`, or in a folder below it, have a partner beside them."""
+    for _, names in folders_under(root):
+        images = list(filter(is_image_name, names))
+        if 2 * len(marked_partners(images, side_marks(None))) > _MOSTLY * len(images):
+            return True
+    return False
 
 
 def _sides(root: Path, left: str, right: str) -> list[Sides]:
@@ -43,13 +69,16 @@ def _sides(root: Path, left: str, right: str) -> list[Sides]:
         return [Sides(root, root / left, root / right)]
     if not root.is_dir():
         raise DataError(f"{root} is not a folder. Set data.root to the one that holds the left and the right folder.")
-    if found := find_sides(root, _USUAL_FOLDERS if (left, right) == _USUAL_FOLDERS[0] else [(left, right)]):
-        return found
+    return find_sides(root, _USUAL_FOLDERS if (left, right) == _USUAL_FOLDERS[0] else [(left, right)])
+
+
+def _no_sides_error(root: Path, left: str, right: str) -> DataError:
     missing = root / right if (root / left).is_dir() else root / left
     present = some_of([folder.name for folder in subfolders(root)]) or "none"
-    raise DataError(
+    return DataError(
         f"{missing} is not a folder. data=stereo_folder needs a folder for each side in data.root; name them "
-        f"with data.source.left and data.source.right. The folders there: {present}."
+        f"with data.source.left and data.source.right. The folders there: {present}. In one folder, partners need "
+        "names like left01.jpg and right01.jpg, or their marks, as in '+data.source.marks=[cam0,cam1]'."
     )
 
 
@@ -65,8 +94,7 @@ def _pairs(root: Path, sides: Sides, marks: list[tuple[str, str]]) -> Iterator[S
             "'+data.source.marks=[cam0,cam1]'."
         )
     place = sides.folder.relative_to(root).parts
-    calibrations = (folder / CAMERA_FILE for folder in (sides.folder, root))
-    calibration = next((path for path in calibrations if path.is_file()), None)
+    calibration = _camera_file(sides.folder, root)
     for key in _in_time_order(lefts.keys() | rights.keys()):
         yield StereoPair(
             left=lefts.get(key) or sides.left / rights[key].relative_to(sides.right),
@@ -74,6 +102,43 @@ def _pairs(root: Path, sides: Sides, marks: list[tuple[str, str]]) -> Iterator[S
             clip="/".join([*place, key[0]]).strip("/") or "clip",
             calibration=calibration,
         )
+
+
+def _camera_file(*folders: Path) -> Path | None:
+    return next((folder / CAMERA_FILE for folder in folders if (folder / CAMERA_FILE).is_file()), None)
+
+
+def _mixed_pairs(root: Path, marks: list[tuple[str, str]]) -> tuple[list[StereoPair], list[str]]:
+    """The pairs of the folders that hold both sides, a clip each, and a sentence about any other images."""
+    pairs, others = [], []
+    for folder, names in folders_under(root):
+        images = list(filter(is_image_name, names))
+        partners = _with_lone_views(marked_partners(images, marks), images, marks)
+        clip, calibration = "/".join(folder.relative_to(root).parts) or "clip", _camera_file(folder, root)
+        for _, name in _in_time_order({(clip, name) for name in partners}):
+            pairs.append(StereoPair(folder / name, folder / partners[name], clip, calibration))
+        paired = {*partners, *partners.values()}
+        others += [folder / name for name in names if name not in paired and _is_any_image(name)]
+    sentence = f"Images that are not named like either side, or are not read, are left out: {some_of(others)}."
+    return pairs, [sentence] if others else []
+
+
+def _is_any_image(name: str) -> bool:
+    return is_image_name(name) or name.lower().endswith(_UNREAD_SUFFIXES)
+
+
+def _with_lone_views(partners: dict[str, str], names: list[str], marks: list[tuple[str, str]]) -> dict[str, str]:
+    """Add the images that are named like one side's apart from their numbers, each with the partner that it lacks."""
+
+    def forms(left: str, right: str) -> tuple[str, str]:
+        return _DIGITS.sub("0", left), _DIGITS.sub("0", right)
+
+    usual, completed = {forms(*pair) for pair in partners.items()}, dict(partners)
+    for name in sorted(set(names) - {*partners, *partners.values()}) if partners else ():
+        candidates = [(name, other) for left, right in marks for other in remarked(name, left, right)]
+        candidates += [(other, name) for left, right in marks for other in remarked(name, right, left)]
+        completed.update([pair for pair in candidates if forms(*pair) in usual and pair[0] not in completed][:1])
+    return completed
 
 
 def _in_time_order(keys: set[_Key]) -> Iterator[_Key]:
@@ -109,18 +174,12 @@ def _join_marked(lefts: dict[_Key, Path], rights: dict[_Key, Path], marks: list[
         candidates = {
             (right_clip, right_name)
             for mark in marks
-            for right_clip in _remarked(clip, *mark)
-            for right_name in _remarked(name, *mark)
+            for right_clip in (clip, *remarked(clip, *mark))
+            for right_name in (name, *remarked(name, *mark))
         }
         if len(partners := candidates & lone_rights) == 1:
             lone_rights -= partners
             rights[key] = rights.pop(partners.pop())
-
-
-def _remarked(name: str, old: str, new: str) -> list[str]:
-    """The name itself, and with `new` for each one occurrence of `old`."""
-    places = re.finditer(re.escape(old), name)
-    return [name, *(name[: place.start()] + new + name[place.end() :] for place in places)]
 
 
 def _left_out(root: Path, found: list[Sides]) -> list[str]:

@@ -1,4 +1,7 @@
-"""A video's frames by number, so that they can stand wherever image files do: `drive.mp4#12` is frame 12, from 0."""
+"""A video's frames by number, so that they can stand wherever image files do: `drive.mp4#12` is frame 12, from 0.
+
+`drive.mp4#12-left` and `drive.mp4#12-right` are its two halves.
+"""
 
 import os
 import re
@@ -11,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".ts")
+HALVES = ("left", "right")
 
-_FRAME_NAME = re.compile(rf"(.+(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))#(\d+)", re.IGNORECASE)
+_FRAME_NAME = re.compile(rf"(.+(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))#(\d+)(?:-(left|right))?", re.IGNORECASE)
 _UNSTAMPED = (".avi", ".mpg", ".mpeg")  # these have one rate, and leave some frames without a time
 _HIDDEN_AT_END = 5
 _FAR = 250  # frames. Decoding fewer is quicker than seeking, which decodes from a key frame anyway
@@ -24,6 +28,23 @@ def video_frame(path: Path) -> tuple[Path, int] | None:
     """The video and the frame's number, if `path` names a frame of one."""
     named = "#" in path.name and _FRAME_NAME.fullmatch(path.name)
     return (path.with_name(named[1]), int(named[2])) if named else None
+
+
+def frame_path(video: Path, number: int, half: str | None = None) -> Path:
+    """The name of a frame, or of one of its `HALVES`."""
+    return video.with_name(f"{video.name}#{number}-{half}" if half else f"{video.name}#{number}")
+
+
+def frame_half(path: Path) -> str | None:
+    """Which of the `HALVES` of a video's frame `path` names, if any."""
+    named = _FRAME_NAME.fullmatch(path.name)
+    return named[3] if named else None
+
+
+def half_of(image: NDArray[np.uint8], half: str | None) -> NDArray[np.uint8]:
+    """One of the `HALVES` of an image (H, W, 3), or for None all of it."""
+    width = image.shape[1] // 2
+    return image if half is None else np.ascontiguousarray(image[:, :width] if half == "left" else image[:, -width:])
 
 
 def open_capture(path: Path, *, packets: bool = False) -> cv2.VideoCapture:
@@ -41,7 +62,8 @@ class Video:
         self.path = path
         self._lock = threading.Lock()
         self._rewind()
-        self.pixels = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH) * self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        height, width = self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT), self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)
+        self.size, self.pixels = (int(height), int(width)), height * width
 
     @cached_property
     def times(self) -> NDArray[np.float64]:
@@ -106,11 +128,11 @@ class Video:
 
 
 def open_video(path: Path) -> Video:
-    """The video at `path`. The last one stays open, until its file changes. Raises OSError if it is missing."""
+    """The video at `path`. The last two stay open, until their files change. Raises OSError if it is missing."""
     status = path.stat()
     return _kept_open(path, status.st_size, status.st_ctime_ns)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # a stereo rig's
 def _kept_open(path: Path, *_version: int) -> Video:
     return Video(path)

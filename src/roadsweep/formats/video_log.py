@@ -89,7 +89,8 @@ def most_alike(path: Path, others: Sequence[Path]) -> list[Path]:
     return [other for other in others if shared[other] == most]
 
 
-def _frame_times(video: Path) -> np.ndarray:
+def frame_times(video: Path) -> np.ndarray:
+    """Each frame's seconds from the first. Raises DataError for a video that cannot be used."""
     opened = open_video(video)
     if opened.pixels > MAX_PIXELS:
         raise DataError(f"{video} has frames of over {MAX_PIXELS // 10**6} megapixels. Shrink it.")
@@ -99,7 +100,7 @@ def _frame_times(video: Path) -> np.ndarray:
 
 
 def _joined_by_frame(log: Drive, video: Path, numbers: np.ndarray, first_frame: int | None) -> Drive:
-    times = _frame_times(video)
+    times = frame_times(video)
     if first_frame is None and (numbers[0] == 0 or (numbers[0], numbers[-1]) == (1, len(times))):
         first_frame = int(numbers[0])
     if first_frame is None and log.faults:  # the first row may be among them
@@ -136,7 +137,7 @@ def _lead(video_start: float | str | None, time_unit: str, log_start: int) -> fl
 
 def _joined_by_time(log: Drive, video: Path, lead: float | None) -> Drive:
     assert log.times is not None
-    times = _frame_times(video)
+    times = frame_times(video)
     lengths = f"it lasts {times[-1]:,.2f} s and its log {log.times[-1]:,.2f} s"
     if lead is None and abs(times[-1] - log.times[-1]) > _SAME_LENGTH:
         raise DataError(
@@ -161,7 +162,7 @@ def _resampled(
     def at_rows(values: np.ndarray) -> np.ndarray:
         return np.interp(rows, np.arange(len(log)), values)
 
-    times = _frame_times(video)[frames]
+    times = frame_times(video)[frames]
     stretches = np.cumsum(log.starts)[rows.astype(np.intp)]
     continues = (np.diff(frames) == 1) & (np.diff(stretches) == 0) & ~time_gaps(np.diff(times))
     left_out = {"unlabelled_frames": length - len(frames), "rows_beyond_video": unused_rows}

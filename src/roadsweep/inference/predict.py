@@ -2,17 +2,25 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import av
+import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from roadsweep.errors import FolderError
+from roadsweep.formats.images import resize_area
 from roadsweep.inference.model import load_model
-from roadsweep.runs.files import read_record, write_record
+from roadsweep.runs.files import atomic, read_record, write_record
 from roadsweep.training.hardware import device_type, reusing_freed_memory
+
+_RATES = (1, 240)  # frames a second that players cope with
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,27 @@ class PredictionFolder:
         files = {name: _identity(self.path / name) for name in sorted([*kept, *self._written])}
         write_record(self._record, {"model": self._model, "files": files})
         return len(stale)
+
+
+@contextmanager
+def video_writer(path: Path, rate: float) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
+    """Yield a function that adds an RGB picture to an MP4 of `rate` frames a second. The first sets the size.
+
+    It is H.264, which every browser plays and OpenCV's wheels cannot write.
+    """
+    frames_a_second = Fraction(float(np.clip(rate, *_RATES))).limit_denominator(100)
+    with atomic(path) as scratch, scratch.open("wb") as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", frames_a_second, options={"preset": "veryfast"})
+        codec = stream.codec_context
+
+        def add(picture: NDArray[np.uint8]) -> None:
+            if not codec.is_open:
+                codec.height, codec.width = picture.shape[:2]
+            frame = av.VideoFrame.from_ndarray(resize_area(picture, codec.height, codec.width), format="rgb24")
+            container.mux(stream.encode(frame))
+
+        yield add
+        container.mux(stream.encode())
 
 
 def _identity(file: Path) -> str:

@@ -12,6 +12,7 @@ PATH_SETTINGS = ("data.root", "init_from")  # a task's YAML lists its others und
 _INCIDENTAL = (
     *("logger.", "checkpoint.every_seconds", "trainer.enable_progress_bar", "trainer.accelerator"),
     *("accept_code", "path_settings"),
+    "data.source.pool",  # where it does, the data's fingerprint changes too
 )
 
 

@@ -22,14 +22,14 @@ from roadsweep.formats.drive import frame_intervals, frame_rate, time_gaps
 from roadsweep.formats.footage import Footage, Frame, open_footage
 from roadsweep.formats.images import resize_area
 from roadsweep.inference.model import Model
-from roadsweep.inference.predict import PredictionFolder
+from roadsweep.inference.predict import PredictionFolder, video_writer
 from roadsweep.inference.predictor import Predictor
 from roadsweep.networks.inputs import unit_range
 from roadsweep.networks.steering_layers import named_outputs
 from roadsweep.runs.files import as_text_cell, atomic, write_text
 from roadsweep.steering import pilot
 from roadsweep.steering.data import output_names
-from roadsweep.steering.video import annotated, saliency, video_size, video_writer
+from roadsweep.steering.video import annotated, saliency, video_size
 from roadsweep.steering.windows import Interpolator, WindowTiming
 from roadsweep.training.checkpoint import Card
 from roadsweep.training.scoring import device_of

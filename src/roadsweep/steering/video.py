@@ -1,12 +1,9 @@
 """Videos of a steering model: its wheel and the pixels that it looks at, or its path in closed loop."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from fractions import Fraction
+from collections.abc import Callable
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import pandas as pd
@@ -14,14 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from roadsweep.formats.images import kept_rows, resize_area
-from roadsweep.runs.files import atomic
+from roadsweep.formats.images import kept_rows
+from roadsweep.inference.predict import video_writer
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 320, 96  # pixels; a panel holds one wheel
 _PREDICTED, _TRUE, _HEAT = (255, 170, 40), (120, 200, 255), (60, 255, 60)  # RGB
 _OFF_PATH = (255, 70, 70)
 _PATH_HEIGHT, _PATH_FRAMES = 128, 400  # the plot's pixels, and the frames that it spans
-_RATES = (1, 240)  # frames a second that players cope with
 
 
 def video_size(height: int, width: int) -> tuple[int, int]:
@@ -110,24 +106,3 @@ def _path_plot(offsets: NDArray, interventions: NDArray, max_offset_m: float) ->
         cv2.drawMarker(plot, point, _OFF_PATH, cv2.MARKER_TILTED_CROSS, 12, 2, cv2.LINE_AA)
     cv2.circle(plot, points[-1].tolist(), 5, (255, 255, 255), cv2.FILLED, cv2.LINE_AA)
     return plot
-
-
-@contextmanager
-def video_writer(path: Path, rate: float) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
-    """Yield a function that adds an RGB picture to an MP4 of `rate` frames a second. The first sets the size.
-
-    It is H.264, which every browser plays and OpenCV's wheels cannot write.
-    """
-    frames_a_second = Fraction(float(np.clip(rate, *_RATES))).limit_denominator(100)
-    with atomic(path) as scratch, scratch.open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", frames_a_second, options={"preset": "veryfast"})
-        codec = stream.codec_context
-
-        def add(picture: NDArray[np.uint8]) -> None:
-            if not codec.is_open:
-                codec.height, codec.width = picture.shape[:2]
-            frame = av.VideoFrame.from_ndarray(resize_area(picture, codec.height, codec.width), format="rgb24")
-            container.mux(stream.encode(frame))
-
-        yield add
-        container.mux(stream.encode())

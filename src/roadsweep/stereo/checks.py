@@ -32,8 +32,8 @@ class Geometry:
             return None
         if np.median(self.row_errors) > MAX_ROW_ERROR_PX:
             return (
-                "the pairs are not rectified: most matching points lie on different rows. Rectify them "
-                "(OpenCV's stereoRectify), and check that partners were taken at the same moment."
+                "the pairs are not rectified: most matching points lie on different rows. Set data.calibration to "
+                "the OpenCV stereo calibration of this very rig, and check that partners were taken at the same moment."
             )
         if np.mean(self.disparities < 0) > 0.5:
             return (
