@@ -20,12 +20,12 @@ from roadsweep.stereo.metrics import Depths
 TRUE = np.repeat(np.float32([0.5 / 25, 0.5 / 6]), 4)[:, None] * np.ones(16, np.float32)  # 25 m above, 6 m below
 
 
-def stored(path, factors):
+def stored(path, factors, true=TRUE):
     """A run whose depth in each scene is the truth times that scene's factor."""
-    scenes = [MatchedScene(f"s{index}", "a", Path(), Path(), Camera(1, 0.5), TRUE) for index in range(len(factors))]
+    scenes = [MatchedScene(f"s{index}", "a", Path(), Path(), Camera(1, 0.5), true) for index in range(len(factors))]
     frames = np.arange(len(scenes), dtype=np.uint8)[:, None, None, None] + np.zeros((8, 16, 3), np.uint8)
     scores = SceneScores(scenes, Samples(frames, np.arange(len(scenes))[:, None], {}), [0.05] * 8)
-    rows = [row for index, factor in enumerate(factors) for row in scores.rows(index, {"none": TRUE / factor})]
+    rows = [row for index, factor in enumerate(factors) for row in scores.rows(index, {"none": true / factor})]
     folder = RunFolder(path)
     write_arrays(folder.gallery_file("test"), vars(scores.gallery(pd.DataFrame(rows).set_index("index"))))
     return folder
@@ -59,6 +59,15 @@ def test_a_run_without_a_gallery_costs_only_its_own_panels(tmp_path):
     *shown, note = gallery_blocks({"old": [RunFolder(tmp_path)], "new": [stored(tmp_path / "new", [1.1])]}, "test")
     assert [block.name for block in shown] == ["worst_scenes", "error_by_distance", "abs_rel_by_distance"]
     assert "not shown for old" in note.text
+
+
+def test_maps_of_another_crop_are_not_drawn_over_the_ground_truth(tmp_path):
+    methods = {"cropped": [stored(tmp_path / "a", [1.1], TRUE[:6])], "whole": [stored(tmp_path / "b", [1.1])]}
+    picture, note, _, table = gallery_blocks(methods, "test")
+    picture.draw(figure := Figure())
+    assert len(figure.axes[0].images) == 4
+    assert "leave out whole" in note.text
+    assert "whole" in table.frame
 
 
 def test_a_kept_map_is_within_its_step_and_a_diverged_one_is_the_worst(tmp_path):

@@ -191,7 +191,7 @@ def test_evaluate_scores_a_calibrated_run_as_training_did(filmed_run, scenes, ro
     other_pairs += own_scenes
     files.write_stereo_folder(root, shift=4)
     for overrides in [f"data.calibration={filmed_run.path.parent / 'moved.yml'}"], own_scenes, other_pairs:
-        scored = roadsweep.evaluate(filmed_run, overrides).metrics["test/abs_rel"]
+        scored = roadsweep.evaluate(filmed_run, overrides, pictures=False).metrics["test/abs_rel"]
         assert scored == pytest.approx(filmed_run.metrics["test/abs_rel"])
-    wider = roadsweep.evaluate(filmed_run, [*own_scenes, "data.baseline_m=1.6"])
+    wider = roadsweep.evaluate(filmed_run, [*own_scenes, "data.baseline_m=1.6"], pictures=False)
     assert any("multiplied by 0.5" in warning for warning in wider.warnings)

@@ -77,7 +77,9 @@ def test_steering_agrees_with_evaluate_from_a_quiet_command(steering_run, drive,
 def test_depth_agrees_with_evaluate(depth_run, scenes):
     session = onnxruntime.InferenceSession(export(depth_run, post_processing="edge_guided").path)
     images = np.stack([read_image(path) for path in list_images(scenes / "image_2")])
-    expected = np.load(RunFolder(evaluate(depth_run, []).path).examples_file("test"))["edge_guided"]  # float16
+    expected = np.load(RunFolder(evaluate(depth_run, [], pictures=False).path).examples_file("test"))[
+        "edge_guided"
+    ]  # float16
     np.testing.assert_allclose(session.run(["disparity"], {"frames": images})[0], expected, rtol=1e-3)
 
 

@@ -39,6 +39,12 @@ class Gallery:
     truth_kind: np.ndarray  # (): what `truths` are, in words
     in_metres: np.ndarray  # (): false if the camera is unknown, and a depth is the reciprocal of its disparity
 
+    def fits_over(self, other: "Gallery") -> bool:
+        """Whether these maps can be drawn on the scenes that `other` pictures: not so with another crop or rig."""
+        framed_alike = self.truths.shape[1:] == other.truths.shape[1:]
+        same_camera = np.isclose(self.units.mean(), other.units.mean(), rtol=0.02)  # KITTI's days differ by 1%
+        return bool(framed_alike and same_camera and set(other.names[other.pictured]) <= set(self.names))
+
     def true_depths(self) -> np.ma.MaskedArray:
         """(k, H, W), masked where nothing is scored."""
         return np.ma.divide(self.units[:, None, None], self.truths)

@@ -61,7 +61,10 @@ def _baseline_words(comparisons: list[Comparison]) -> str:
 
 def _effect_words(effects: list[Effect]) -> str:
     first, name = effects[0], WEIGHTS[effects[0].key]
-    words = f"Against {name} {as_text(first.reference)}, averaged over the other weight, on {first.comparison.metric}"
+    words = (
+        f"The effect of {name} on {first.comparison.metric}, "
+        f"against {name} {as_text(first.reference)} and averaged over the other weight"
+    )
     changes = {}
     for each in effects:
         change = each.comparison.ours - each.comparison.theirs
@@ -77,12 +80,16 @@ def _cell_words(comparisons: list[Comparison]) -> str:
     if unknown := _unknown_noise(comparisons):
         return f"{words}: {sum(each.gain > 0 for each in comparisons)} of {len(comparisons)} look better. {unknown}"
     clear = {
-        f"{each.parties[0].label} ({as_text(each.ours)})": each
+        f"{_cell_name(each.parties[0])} ({as_text(each.ours)})": each
         for each in comparisons
         if each.finding != "within the noise"
     }
     rest = len(comparisons) - len(clear)
     return _sorted_by_finding(words, clear) + (f" Within the noise: {counted(rest, 'other cell')}." if rest else "")
+
+
+def _cell_name(cell: Candidate) -> str:
+    return ", ".join(f"{WEIGHTS.get(key, key)} {as_text(value)}" for key, value in cell.trial.params.items())
 
 
 def _sorted_by_finding(opening: str, comparisons: dict[str, Comparison]) -> str:

@@ -51,7 +51,7 @@ def gallery_blocks(methods: Mapping[str, Sequence[RunFolder]], split: str) -> li
 def _scene_pictures(galleries: Mapping[str, list[Gallery]], split: str) -> list[Block]:
     firsts = {label: seeds[0] for label, seeds in galleries.items()}
     leader, own = next(iter(firsts.items()))
-    shown = {label: gallery for label, gallery in firsts.items() if set(own.names[own.pictured]) <= set(gallery.names)}
+    shown = {label: gallery for label, gallery in firsts.items() if gallery.fits_over(own)}
     depths = own.true_depths().compressed()
     near, far = np.percentile(depths, [0.5, 99.5])
     scale = LogNorm(near / 1.1, far * 1.1)
@@ -72,6 +72,8 @@ def _scene_pictures(galleries: Mapping[str, list[Gallery]], split: str) -> list[
         if rows:
             sheet = _Sheet(shown, rows, scale)
             pictures.append(Picture(name, title, sheet.draw, f"{which} {reading}", sheet.height))
+    if apart := [label for label in firsts if label not in shown]:
+        pictures.append(Note(f"These pictures leave out {'; '.join(apart)}, for having another crop, rig or scenes."))
     return pictures
 
 

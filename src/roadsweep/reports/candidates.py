@@ -149,7 +149,7 @@ def shared_start_caveats(candidates: list[Candidate]) -> list[str]:
         start, runs = same[0].result.config.get("init_from"), sum(len(each.runs) for each in same)
         if not start or runs < 2:
             continue
-        who = f"All {runs:,} runs" if len(same) == len(candidates) else f"{runs:,} of the runs"
+        who = f"All {runs:,} complete runs" if len(same) == len(candidates) else f"{runs:,} of the runs"
         words = f"{who} start from the same weights, those of {start}."
         if len(same) > 1:
             words += " So they compare fine-tuning from that start, not training from scratch."
