@@ -11,3 +11,4 @@ source:
   swap: false # true exchanges the two sides
   right_delay_s: null # for two videos: the seconds by which the right one began later; null: they start together
   # Partners' names may differ by left and right, or L and R. For anything else: '+data.source.marks=[cam0,cam1]'
+  # Folders named train, val and test are kept apart. To treat them as any other clips: +data.source.pool=true

@@ -8,7 +8,6 @@ import pytest
 import roadsweep
 from benchmarks.distorted_pairs import write_storage
 from roadsweep.cli.inspect import inspect_data
-from roadsweep.depth import DepthTask
 from roadsweep.errors import ConfigError, DataError
 from roadsweep.formats.images import read_image
 from roadsweep.formats.stereo_video import read_stereo_video
@@ -182,16 +181,16 @@ def test_every_way_to_predict_sees_what_training_saw(filmed_run, tmp_path):
     assert model.predict(other, rectified=True, crop=(0, 0))["disparity"].shape == (1, 32, 64)
 
 
-def test_evaluate_scores_a_calibrated_run_as_training_did(filmed_run, scenes, root, monkeypatch):
-    monkeypatch.setattr(DepthTask, "evaluation_blocks", lambda *_: [])  # drawing takes most of the time
+def test_evaluate_scores_a_calibrated_run_as_training_did(filmed_run, scenes, root):
     with pytest.raises(DataError, match=r"add data\.calibration="):
         roadsweep.evaluate(filmed_run)
     own_scenes = [f"data.eval_root={scenes}"]
     other_pairs = ["data=stereo_folder", f"data.root={root}", *(f"data.{key}={value}" for key, value in CAMERA.items())]
     other_pairs += own_scenes
     files.write_stereo_folder(root, shift=4)
-    for overrides in [f"data.calibration={filmed_run.path.parent / 'moved.yml'}"], own_scenes, other_pairs:
-        scored = roadsweep.evaluate(filmed_run, overrides, pictures=False).metrics["test/abs_rel"]
+    for overrides in [f"data.calibration={filmed_run.path.parent / 'moved.yml'}"], other_pairs:
+        scored = roadsweep.evaluate(filmed_run, overrides).metrics["test/abs_rel"]
         assert scored == pytest.approx(filmed_run.metrics["test/abs_rel"])
-    wider = roadsweep.evaluate(filmed_run, [*own_scenes, "data.baseline_m=1.6"], pictures=False)
-    assert any("multiplied by 0.5" in warning for warning in wider.warnings)
+    told = roadsweep.evaluate(filmed_run, [*own_scenes, f"data.baseline_m={RIG.baseline_m}"])  # alone, it is the rig's
+    assert told.metrics["test/abs_rel"] == pytest.approx(filmed_run.metrics["test/abs_rel"])
+    assert any("multiplied by 2" in warning for warning in told.warnings)

@@ -29,6 +29,7 @@ def read_stereo_video(
     swap: bool = False,
     marks: Sequence[str] | None = None,
     right_delay_s: float | None = None,
+    pool: bool = False,
 ) -> StereoPairs:
     """The pairs of the video `root`, or of those under that folder. conf/data/stereo_video.yaml explains the rest."""
     if max_rate is not None and not max_rate > 0:
@@ -53,7 +54,7 @@ def read_stereo_video(
     for video, frames in views.items():
         clip = video.relative_to(folder).as_posix()
         pairs += [StereoPair(right, left, clip) if swap else StereoPair(left, right, clip) for left, right in frames]
-    return kept_apart(pairs, [])
+    return StereoPairs(pairs) if pool else kept_apart(pairs, [])
 
 
 def holds_stereo_video(root: Path) -> bool:
