@@ -189,8 +189,9 @@ def test_evaluate_scores_a_calibrated_run_as_training_did(filmed_run, scenes, ro
     other_pairs += own_scenes
     files.write_stereo_folder(root, shift=4)
     for overrides in [f"data.calibration={filmed_run.path.parent / 'moved.yml'}"], other_pairs:
-        scored = roadsweep.evaluate(filmed_run, overrides).metrics["test/abs_rel"]
+        scored = roadsweep.evaluate(filmed_run, overrides, pictures=False).metrics["test/abs_rel"]
         assert scored == pytest.approx(filmed_run.metrics["test/abs_rel"])
-    told = roadsweep.evaluate(filmed_run, [*own_scenes, f"data.baseline_m={RIG.baseline_m}"])  # alone, it is the rig's
+    own_scenes.append(f"data.baseline_m={RIG.baseline_m}")  # alone, it is the rig's
+    told = roadsweep.evaluate(filmed_run, own_scenes, pictures=False)
     assert told.metrics["test/abs_rel"] == pytest.approx(filmed_run.metrics["test/abs_rel"])
     assert any("multiplied by 2" in warning for warning in told.warnings)

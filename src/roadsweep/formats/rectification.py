@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import RectBivariateSpline
 from scipy.ndimage import map_coordinates
+from scipy.sparse import csr_array
 
 from roadsweep.errors import DataError
 from roadsweep.formats.opencv_calibration import CalibrationFile
@@ -39,7 +40,6 @@ class Rectification:
     meshes: np.ndarray  # (cameras, nodes, nodes, 2): x and y in the raw frame, from -1 to 1 between its outer edges
     focal: float | None  # as a fraction of the view's width
     centre: tuple[float, float]  # the principal point's x and y, as fractions of the view's width and height
-    _maps: dict[Size, np.ndarray] = field(default_factory=dict, repr=False)
 
     def card(self) -> dict[str, Any]:
         """The left camera's part, in plain values."""
@@ -63,13 +63,23 @@ class Rectification:
 
     def apply(self, frame: NDArray[np.uint8], side: int = 0) -> NDArray[np.uint8]:
         """A raw frame (H, W, 3) of the left (0) or the right (1) camera, as its view (h, w, 3)."""
-        height, width = frame.shape[:2]
-        if (maps := self._maps.get((height, width))) is None:
-            maps = ((self.grids + 1) * np.array([width, height], np.float32) - 1) / 2
-            self._maps.clear()
-            self._maps[height, width] = maps
-        view = cv2.remap(frame, maps[side], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        return np.asarray(view, np.uint8)
+        weights = _bilinear_weights(self, side, *frame.shape[:2])
+        view = weights @ frame.reshape(-1, 3).astype(np.float32)
+        return view.round().astype(np.uint8).reshape(*self.view_size, 3)
+
+
+@lru_cache(maxsize=2)
+def _bilinear_weights(rectification: Rectification, side: int, height: int, width: int) -> csr_array:
+    """(view's pixels, frame's pixels). OpenCV 4's `remap` would round to 1/32 pixel, unlike an exported graph."""
+    positions = ((rectification.grids[side].reshape(-1, 2) + 1) * np.array([width, height], np.float32) - 1) / 2
+    x, y = positions[:, 0].clip(0, width - 1), positions[:, 1].clip(0, height - 1)
+    column, row = np.floor(x).clip(max=width - 2), np.floor(y).clip(max=height - 2)
+    right, lower = x - column, y - row
+    weights = np.column_stack([(1 - lower) * (1 - right), (1 - lower) * right, lower * (1 - right), lower * right])
+    first = row.astype(np.int32) * width + column.astype(np.int32)
+    pixels = first[:, None] + np.array([0, 1, width, width + 1], np.int32)
+    starts = np.arange(0, weights.size + 1, 4, dtype=np.int32)
+    return csr_array((weights.ravel(), pixels.ravel().clip(0, height * width - 1), starts), (len(x), height * width))
 
 
 class StereoCalibration(NamedTuple):
