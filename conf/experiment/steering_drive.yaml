@@ -19,5 +19,5 @@ checkpoint:
   keep: final # a short validation stretch has too few interventions to choose an epoch by
 trainer:
   max_epochs: null
-  max_steps: 1500 # on a few thousand frames, more drove no better and read more of the redrawing.
+  max_steps: 1500 # on a few thousand frames, longer training drives no better, and relies more on redrawing artefacts
   check_val_every_n_epoch: 10
