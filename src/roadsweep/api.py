@@ -44,7 +44,10 @@ _training = threading.RLock()  # torch's random state and Hydra's current job be
 
 @dataclass(frozen=True)
 class Run:
-    """One training, in the folder `path`. `result` is all that its `result.json` holds."""
+    """One training, in the folder `path`. `result` is all that its `result.json` holds.
+
+    `status` is "complete", "pruned", "diverged", "failed" or "interrupted". `metrics` has names such as "val/mse".
+    """
 
     path: Path
     status: Status
@@ -93,13 +96,19 @@ def train(overrides: Sequence[str] = (), *, config_dir: Place | None = None) -> 
 
 
 def sweep(overrides: Sequence[str] = (), *, config_dir: Place | None = None) -> Sweep:
-    """Run a grid or a search to its end, as `python train.py -m` does with these settings."""
+    """Run a grid or a search to its end, as `python train.py -m` does with these settings.
+
+    `["model=pilotnet,jnet", "seed=0,1,2"]` is a grid. Add `"hydra/sweeper=gp"` for a Bayesian search.
+    """
     with _prepared(replace(_command(overrides, config_dir), multirun=True)) as snapshot:
         return _sweep(snapshot)
 
 
 def resume(path: Place, overrides: Sequence[str] = ()) -> Run | Sweep:
-    """Continue a run or a sweep with the configs that it began with. `overrides` may extend it."""
+    """Continue a run or a sweep with the configs that it began with. `overrides` may extend it.
+
+    For example, `["hydra.sweeper.n_trials=50"]` adds trials to a finished search.
+    """
     command, directory = Command.recall(Path(path), _listed(overrides))
     with _training, chdir(directory):
         work = execute(command)
@@ -109,7 +118,11 @@ def resume(path: Place, overrides: Sequence[str] = ()) -> Run | Sweep:
 def confirm(
     path: Place, overrides: Sequence[str] = (), *, seeds: int | None = None, leaders: int | None = None
 ) -> Sweep:
-    """Finish a grid or a search, train its `leaders` and the default config on fresh `seeds`, and test the winner."""
+    """Check whether a sweep's winner was only lucky: train the best configs again on fresh seeds, and test the winner.
+
+    `leaders` is how many of the best trials train beside the default config, and `seeds` how often each does. Left out,
+    they are as in an earlier confirmation, or else the sweeper's defaults. An unfinished sweep is finished first.
+    """
     from roadsweep.sweeps.confirmation import SEEDS
 
     folder = SweepFolder(Path(path))
@@ -165,6 +178,9 @@ def evaluate(
 ) -> Evaluation:
     """Score a run, or a sweep's winner, on its test split, or on the data that `overrides` name.
 
+    `split` is "test", "val" or "all". The scores are also written to `out`, or else to a folder under the run's. For
+    depth that includes a page of pictures, unless `pictures` is False. `accept_code` is as for `load`.
+
     In place of a run, `predictions` is a folder of another method's maps. `values` says what their numbers stand for,
     and `name` what reports call the method. `median_scaling` lets the ground truth set each map's scale.
     """
@@ -192,7 +208,7 @@ def evaluate(
 def report(*paths: Place | Iterable[Place], out: Place | None = None, baseline: str | None = None) -> Report:
     """Write one page that compares these runs and sweeps, into `out`, or else the one folder or `outputs/report`.
 
-    `baseline` names a candidate that every other is also compared with.
+    `baseline` names a candidate that every other is also compared with. The result's `path` is the HTML file.
     """
     from roadsweep.reports.build import build_report
 
