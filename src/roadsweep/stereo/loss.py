@@ -11,7 +11,7 @@ from roadsweep.fusion import fusable
 from roadsweep.stereo.ssim import Dissimilarity
 
 SSIM_SHARE = 0.85  # of the appearance error; the rest is L1
-LOG_FLOOR = 0.001  # of the width, about 300 m in KITTI; keeps the matcher's noise at the horizon from dominating
+RATIO_FLOOR = 0.001  # of the width, about 300 m in KITTI; keeps the matcher's noise at the horizon from dominating
 
 
 class StereoTerms(NamedTuple):
@@ -109,26 +109,36 @@ class HintedTerms(NamedTuple):
 
 
 class HintedLoss(nn.Module):
-    """The left view's absolute error in log disparity, where the matcher has an answer, averaged over scales.
+    """The error against the matcher's disparity, where it has an answer, averaged over scales.
+
+    That is the absolute error in log disparity or, if `relative`, the relative error in depth, which abs_rel scores.
+    The second costs more for "too far" than for "too near", so doubtful pixels come out nearer. `both_views` also
+    teaches the right view's disparity, for a network that `StereoLoss` is to go on with.
 
     It ignores the images: appearance and smoothness terms cost time, and did not lower the validation error.
     """
 
+    def __init__(self, relative: bool = False, both_views: bool = False) -> None:
+        super().__init__()
+        self.relative, self.views = relative, 2 if both_views else 1
+
     def forward(self, disparities: Sequence[Tensor], left: Tensor, right: Tensor, hints: Tensor) -> HintedTerms:
         """As `StereoLoss`, with both views' hints (N, 2, H, W): fractions of the width, 0 where unknown."""
-        left_hints = hints[:, 0]
-        block_means = pyramid(left_hints, len(disparities))
-        known_shares = pyramid(left_hints > 0, len(disparities))
+        hints = hints[:, : self.views]
+        block_means = pyramid(hints, len(disparities))
+        known_shares = pyramid(hints > 0, len(disparities))
         errors = [
-            _hint_error(disparity[:, 0].float(), block_mean, known_share)
+            self._error(disparity[:, : self.views].float(), block_mean, known_share)
             for disparity, block_mean, known_share in zip(disparities, block_means, known_shares, strict=True)
         ]
         return HintedTerms(torch.stack(errors).mean())
 
-
-def _hint_error(disparity: Tensor, block_mean: Tensor, known_share: Tensor) -> Tensor:
-    """A coarse pixel's hint is the mean of the known hints in its block."""
-    known = known_share > 0
-    hint = torch.where(known, block_mean / known_share, 0)
-    errors = ((disparity + LOG_FLOOR) / (hint + LOG_FLOOR)).log().abs()
-    return (errors * known).sum() / known.sum().clamp_min(1)
+    def _error(self, disparity: Tensor, block_mean: Tensor, known_share: Tensor) -> Tensor:
+        """A coarse pixel's hint is the mean of the known hints in its block."""
+        known = known_share > 0
+        hint = torch.where(known, block_mean / known_share, 0)
+        if self.relative:  # depth is the reciprocal of disparity
+            errors = (hint + RATIO_FLOOR) / (disparity + RATIO_FLOOR) - 1
+        else:
+            errors = ((disparity + RATIO_FLOOR) / (hint + RATIO_FLOOR)).log()
+        return (errors.abs() * known).sum() / known.sum().clamp_min(1)
