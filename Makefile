@@ -89,9 +89,13 @@ paper-steering: $(READY)
 		"hydra.sweep.dir=$(OUT)/search"
 	$(BIN)/roadsweep report "$(OUT)"
 
-DEPTH_laptop := data.height=64 data.width=128 data.batch_size=4 data.max_val_pairs=50 trainer.max_steps=150
+DEPTH = data=$(or $(FORMAT),kitti) "data.root=$$DATA" "data.eval_root=$$EVAL" $(ARGS)
 
 paper-depth: $(READY)
 	$(CHECK)$(call require,EVAL,Add EVAL=DIR with KITTI stereo 2015)
-	$(TRAIN) -m experiment=depth_grid data=$(or $(FORMAT),kitti) "data.root=$$DATA" "data.eval_root=$$EVAL" \
-		$(DEPTH_$(SCALE)) $(ARGS) "hydra.sweep.dir=$(OUT)"
+ifeq ($(SCALE),laptop)
+	$(TRAIN) experiment=depth_laptop_start $(DEPTH) "hydra.run.dir=$(OUT)-start"
+	$(TRAIN) -m experiment=depth_laptop_grid "init_from=$(OUT)-start" $(DEPTH) "hydra.sweep.dir=$(OUT)"
+else
+	$(TRAIN) -m experiment=depth_grid $(DEPTH) "hydra.sweep.dir=$(OUT)"
+endif
