@@ -104,11 +104,13 @@ def test_maps_without_q_take_the_camera_of_their_whole_images(raw, tmp_path):
 def test_another_cameras_scenes_are_whole_and_predictions_are_converted_to_its_baseline(raw, root, eval_root):
     other_lens = SCENE_CAMERA | {"eval_focal_px": 150}
     data = calibrated(raw, eval_root=eval_root, crop_bottom=0.25, **other_lens)
-    unconverted = opened(root, eval_root=eval_root, focal_px=100, baseline_m=0.4, **other_lens)
-    np.testing.assert_array_equal(data.samples("test").frames, unconverted.samples("test").frames)
-    assert score(data.scenes("test")[0], TRUE / 2)["abs_rel"] == pytest.approx(0, abs=1e-6)  # half the baseline
-    assert score(unconverted.scenes("test")[0], TRUE / 2)["abs_rel"] == pytest.approx(1)
-    assert "multiplied by 2" in data.warnings()[0] and "off by their ratio" in unconverted.warnings()[0]
+    rectified = opened(root, eval_root=eval_root, focal_px=100, baseline_m=RIG.baseline_m, **other_lens)
+    np.testing.assert_array_equal(data.samples("test").frames, rectified.samples("test").frames)
+    for each in data, rectified:
+        assert score(each.scenes("test")[0], TRUE / 2)["abs_rel"] == pytest.approx(0, abs=1e-6)  # half the baseline
+        assert "multiplied by 2" in each.warnings()[0]
+    same_rig = opened(root, eval_root=eval_root, focal_px=100, baseline_m=1.97 * RIG.baseline_m, **other_lens)
+    assert score(same_rig.scenes("test")[0], TRUE)["abs_rel"] == pytest.approx(0, abs=1e-6)
 
 
 def test_the_same_cameras_scenes_are_seen_cropped_and_scored_whole(root, eval_root):

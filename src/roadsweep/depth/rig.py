@@ -111,14 +111,14 @@ class TrainingView:
                 "The test scenes have the pairs' shape, so the network sees them with the same crop. They are scored "
                 "whole: the rows that were cut off repeat the nearest predicted row."
             )
-        own = self.baseline_m or (self.camera.baseline_m if self.camera else None)
-        others = [scene.camera.baseline_m for scene in scenes if scene.camera]
-        if own and (other := next((each for each in others if not is_close(each, own)), None)):
-            effect = f"are multiplied by {other / own:.3g}" if self.calibrated else "are off by their ratio"
-            found.append(
-                f"The test scenes' baseline is {other:.3g} m and the pairs' is {own:.3g} m, "
-                f"so the predicted disparities {effect}."
-            )
+        for scene in scenes:
+            if scene.camera and not is_close(gain := self._gain(scene), 1):
+                other = scene.camera.baseline_m
+                found.append(
+                    f"The test scenes' baseline is {other:.3g} m and the pairs' is {other / gain:.3g} m, "
+                    f"so the predicted disparities are multiplied by {gain:.3g}."
+                )
+                break
         return found
 
     def _crops(self, scenes: Sequence[Scene]) -> bool:
@@ -131,9 +131,17 @@ class TrainingView:
 
         return bool(any(self.crop) and scenes and all(map(is_alike, scenes)))
 
+    def _gain(self, scene: Scene) -> float:
+        """An object's disparity over its apparent width is the baseline over its true width, whatever the lens."""
+        own = self.baseline_m or (self.camera.baseline_m if self.camera else None)
+        if not (own and scene.camera):
+            return 1
+        # KITTI's one rig is 0.533 m by its files and 0.54 m by its protocol, and published scores convert nothing.
+        is_same_rig = not self.calibrated and is_close(scene.camera.baseline_m, own)
+        return 1 if is_same_rig else scene.camera.baseline_m / own
+
     def _seen(self, scene: Scene, crop: tuple[float, float]) -> Scene:
-        # An object's disparity over its apparent width is the baseline over its true width, whatever the lens.
-        gain = scene.camera.baseline_m / self.baseline_m if scene.camera and self.baseline_m else 1
+        gain = self._gain(scene)
         if gain == 1 and not any(crop):
             return scene
         camera = scene.camera and Camera(scene.camera.focal, scene.camera.baseline_m / gain)
