@@ -27,11 +27,11 @@ hydra:
         experiment=  steering_drive, steering_paper, steering_best, steering_single_frame;
                      with -m: st_lstm_bo, acquisition_study, st_lstm_nas
       Depth
-        model=       vgg_aspp, vgg, resnet_depth
+        model=       vgg_aspp, vgg, resnet_depth, frozen_depth
         data=        synthetic_stereo (default), kitti, stereo_folder, stereo_video
-        augment=     stereo (default), stereo_zoom, none
+        augment=     stereo (default), stereo_zoom, stereo_mirror, none
         loss=        stereo (default), hinted
-        experiment=  depth_paper, depth_best; with -m: depth_grid, depth_bo
+        experiment=  depth_paper, depth_best, depth_resnet; with -m: depth_grid, depth_bo
       Both
         logger=          wandb (default; offline until logger.mode=online), csv, tensorboard
         optimizer=       adamw (default), adam, sgd, rmsprop

@@ -1,5 +1,6 @@
 # @package _global_
-# Our recipe for depth: an ImageNet encoder taught by a stereo matcher. No ground truth is used.
+# An ImageNet ResNet-18 taught by a stereo matcher: less exact than depth_best, but far quicker to run.
+# Appearance and smoothness terms beside the hints did not lower the validation error. Zoom up to 1.2 did; 1.5 raised it.
 defaults:
   - override /model: resnet_depth
   - override /loss: hinted
@@ -10,7 +11,7 @@ data:
   height: 96 # on a small budget, more steps help more than more pixels
   width: 320
 optimizer:
-  lr: 0.003
+  lr: 0.003 # better than 0.001 on validation, as is the weight decay
   weight_decay: 0.1
 trainer:
   max_epochs: 40 # or set trainer.max_time: the schedule follows whichever ends first

@@ -31,6 +31,7 @@ OTHERS = {
     "ResnetSteering": (ENCODER, (32, 64, 1)),
     "Vgg": ({}, (128, 128)),
     "ResnetDepth": (ENCODER, (32, 64)),
+    "FrozenDepth": ({"encoder": "test_vit", "layers": [0, 1], "pretrained": False}, (32, 64)),
 }
 
 

@@ -24,10 +24,10 @@ def steering(network, height, width, frames, **options):
     return pytest.param(case, id=f"{network.__name__}-{frames}x{height}x{width}")
 
 
-def depth(network, height, width, **options):
+def depth(network, height, width, refused_width=80, **options):
     build = partial(network, **options)
     scales = [(2, height >> scale, width >> scale) for scale in range(4)]
-    case = Case(build, (3, height, width), scales, refuse=lambda: build()(torch.zeros(1, 3, height, width + 16)))
+    case = Case(build, (3, height, width), scales, refuse=lambda: build()(torch.zeros(1, 3, height, refused_width)))
     return pytest.param(case, id=f"{network.__name__}-{height}x{width}")
 
 
@@ -54,8 +54,9 @@ NETWORKS = [
         id="ResnetSteering",
     ),
     depth(networks.VggAspp, 32, 64),
-    depth(networks.Vgg, 128, 128),
+    depth(networks.Vgg, 128, 128, refused_width=144),
     depth(networks.ResnetDepth, 32, 64, encoder="mobilenetv3_small_050", pretrained=False),
+    depth(networks.FrozenDepth, 32, 64, refused_width=68, encoder="test_vit", layers=(0, 1), pretrained=False),
 ]
 
 pytestmark = pytest.mark.parametrize("case", NETWORKS)
@@ -77,13 +78,18 @@ def outputs(network, batch):
     return [result] if isinstance(result, torch.Tensor) else list(result)
 
 
+def learned(network):
+    frozen = ("encoder.",) if isinstance(network, networks.FrozenDepth) else ()
+    return {name: weights for name, weights in network.named_parameters() if not name.startswith(frozen)}
+
+
 def test_output_shapes(case, network, batch):
     assert [output.shape for output in outputs(network, batch)] == [(3, *shape) for shape in case.outputs]
 
 
 def test_gradients_reach_every_parameter(network, batch):
     sum(output.square().mean() for output in outputs(network, batch)).backward()
-    assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.abs().sum() > 0] == []
+    assert [name for name, p in learned(network).items() if p.grad is None or not p.grad.abs().sum() > 0] == []
 
 
 @torch.no_grad()
@@ -114,7 +120,7 @@ def test_a_gpu_computes_what_a_cpu_does(network, batch):
     for device in ("cpu", "cuda"):
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             output = torch.cat([part.flatten() for part in outputs(network.to(device).eval(), batch.to(device))])
-            gradients = torch.autograd.grad((output - 1).square().mean(), list(network.parameters()))
+            gradients = torch.autograd.grad((output - 1).square().mean(), list(learned(network).values()))
         results.append([output.cpu(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()])
     for on_cpu, on_gpu in zip(*results, strict=True):
         rounding = 1e-7  # an untrained network's angle can be the difference of far larger numbers

@@ -1,10 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
 
-from roadsweep.stereo import HintedLoss
+from roadsweep.stereo import HintedLoss, depth_metrics
 from tests.stereo import plain
 
 
@@ -40,3 +43,16 @@ def test_equals_the_plain_formula():
     with torch.autocast("cpu", torch.bfloat16):
         total = loss(disparities, hints)
     plain.assert_same(total, expected / 4, disparities)
+
+
+@given(st.floats(0.02, 0.29), st.floats(0.02, 0.29))
+def test_the_relative_error_is_abs_rel(predicted, true):
+    total = HintedLoss(relative=True)(flat(predicted), None, None, torch.full((2, 2, 32, 64), true)).total
+    expected = depth_metrics(np.array([1 / true]), np.array([1 / predicted]))["abs_rel"]
+    assert total.item() == pytest.approx(expected, rel=0.05, abs=1e-5)  # but for the floor under both disparities
+
+
+def test_both_views_teach_each_its_own_channel():
+    disparities, hints = flat(0.1), torch.tensor([0.05, 0.2])[:, None, None].expand(2, 2, 32, 64)
+    finest, *_ = torch.autograd.grad(HintedLoss(both_views=True)(disparities, None, None, hints).total, disparities)
+    assert (finest[:, 0] > 0).all() and (finest[:, 1] < 0).all()

@@ -176,7 +176,7 @@ def test_a_depth_run_that_blows_up_is_diverged(tmp_path):
 
 
 def test_collapsed_disparity_is_reported(tmp_path):
-    untrained = ["experiment=depth_best", "model=resnet_depth", "model.pretrained=false", "optimizer.lr=0"]
+    untrained = ["experiment=depth_resnet", "model=resnet_depth", "model.pretrained=false", "optimizer.lr=0"]
     result = run(tmp_path, *TINY_DEPTH, *untrained, "debug=one_batch")
     assert "collapsed to a constant" in closing_summary(result, tmp_path)
 

@@ -1,11 +1,16 @@
 """Training a network to predict both views' disparities from the left image, taught by the right one."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from roadsweep.data.batches import Batch
-from roadsweep.training.augment import choose, coin
+from roadsweep.data.cache import take
+from roadsweep.depth.features import cached_features
+from roadsweep.networks.frozen_depth import FrozenDepth
+from roadsweep.training.augment import Chain, choose, coin
 from roadsweep.training.module import TaskModule
 
 
@@ -13,12 +18,29 @@ class DepthModule(TaskModule):
     """A batch holds `frames` (N, 2, 3, H, W), left then right, and `hints` (N, 2, H, W), or (N,) zeros without any."""
 
     target = "hints"
+    _features: NDArray[np.float16] | None = None  # of a frozen encoder, in the rows of the cached frames
+
+    def on_fit_start(self) -> None:
+        """On a CPU, a frozen encoder costs thirty times its decoder. With no change but a mirror, it need run once."""
+        changes = list(self.augment.values()) if isinstance(self.augment, Chain) else []
+        only_mirrors = [type(change) for change in changes] == [MirrorPair]
+        if isinstance(self.network, FrozenDepth) and only_mirrors and self.device.type == "cpu":
+            pairs = self.trainer.datamodule.train  # type: ignore[attr-defined]
+            self._features, self._rows = cached_features(self.network, pairs.frames), pairs.rows
+            self.augment = Chain()  # `loss_terms` mirrors instead, since it must know which pairs
 
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         """The total as `loss`, and the loss's other terms under their own names."""
-        left, right = batch["frames"].unbind(1)
-        hints = [batch["hints"].float()] if batch["hints"].ndim > 1 else []
-        terms = self.loss(self.network(left), left, right, *hints)._asdict()
+        frames, hints = batch["frames"], batch["hints"]
+        if isinstance(self.network, FrozenDepth) and self._features is not None:
+            chosen = coin(frames, 0.5)
+            frames, hints = _mirrored(chosen, frames, hints)
+            features = take(self._features, self._rows[batch["index"].numpy(), chosen.long().numpy()])
+            disparities = self.network.decode(torch.from_numpy(features).float(), (frames.shape[3], frames.shape[4]))
+        else:
+            disparities = self.network(frames[:, 0])
+        known = [hints.float()] if hints.ndim > 1 else []
+        terms = self.loss(disparities, *frames.unbind(1), *known)._asdict()
         return {"loss": terms.pop("total"), **terms}
 
 
@@ -27,10 +49,13 @@ class MirrorPair(nn.Module):
 
     def forward(self, frames: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
         """Frames (N, 2, 3, H, W) and their hints, in the same shapes."""
-        chosen = coin(frames, 0.5)
-        if hints.ndim > 1:
-            hints = choose(chosen, hints.flip(1, -1), hints)
-        return choose(chosen, frames.flip(1, -1), frames), hints
+        return _mirrored(coin(frames, 0.5), frames, hints)
+
+
+def _mirrored(chosen: Tensor, frames: Tensor, hints: Tensor) -> tuple[Tensor, Tensor]:
+    if hints.ndim > 1:
+        hints = choose(chosen, hints.flip(1, -1), hints)
+    return choose(chosen, frames.flip(1, -1), frames), hints
 
 
 class ZoomPair(nn.Module):

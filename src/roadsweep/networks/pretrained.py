@@ -57,7 +57,7 @@ class PretrainedEncoder(nn.Module):
                 self.fixed_size = (size, size) if isinstance(size, int) else (size[0], size[1])
 
         adopt_convolutions(body)
-        self.name, self.body = name, body
+        self.name, self.arguments, self.body = name, dict(arguments), body
         self.channels_last = getattr(body, "output_fmt", None) == "NHWC"
         self.channels: list[int] = body.feature_info.channels()
         self.strides: list[int] = body.feature_info.reduction()
