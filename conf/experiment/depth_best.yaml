@@ -7,13 +7,13 @@ defaults:
   - override /schedule: cosine
 
 data:
-  height: 168 # 12 × 40 patches
+  height: 168 # 12 × 40 patches; 224 × 742 takes twice as long, for 1 to 3% on validation
   width: 560
 loss:
   relative: true # lowered abs_rel on each of three folds, and left a1 as it was
 optimizer:
   lr: 0.004
-  weight_decay: 0.1 # 1 was worse, and so was dropping features at random
+  weight_decay: 0.1 # 1 was no better, and dropping features at random was worse
 trainer:
   max_epochs: 30
   check_val_every_n_epoch: 30
