@@ -81,7 +81,7 @@ STUDY_laptop := 'hydra.sweeper.study_seeds=[0,1]' hydra.sweeper.n_trials=8
 STEERING = data=$(or $(FORMAT),sullychen) "data.root=$$DATA" $(STEERING_$(SCALE)) $(ARGS)
 BASELINES = -m experiment=steering_paper model=pilotnet,jnet,st_lstm seed=0,1,2 $(STEERING)
 
-paper-steering: $(READY)
+paper-steering: $(CORE)
 	$(CHECK)
 	$(TRAIN) $(BASELINES) "hydra.sweep.dir=$(OUT)/baselines"
 	$(TRAIN) $(BASELINES) retrain=true "hydra.sweep.dir=$(OUT)/retrained"
@@ -91,7 +91,7 @@ paper-steering: $(READY)
 
 DEPTH = data=$(or $(FORMAT),kitti) "data.root=$$DATA" "data.eval_root=$$EVAL" $(ARGS)
 
-paper-depth: $(READY)
+paper-depth: $(CORE)
 	$(CHECK)$(call require,EVAL,Add EVAL=DIR with KITTI stereo 2015)
 ifeq ($(SCALE),laptop)
 	$(TRAIN) experiment=depth_laptop_start $(DEPTH) "hydra.run.dir=$(OUT)-start"

@@ -37,4 +37,4 @@ def require_extra(extra: str, *modules: str) -> None:
     """Name the install command when an optional dependency is absent."""
     for module in modules:
         if importlib.util.find_spec(module) is None:
-            raise UserError(f"This needs {module}. In the roadsweep checkout, run: pip install '.[{extra}]'")
+            raise UserError(f"This needs {module}. In the roadsweep checkout, run: pip install -e '.[{extra}]'")

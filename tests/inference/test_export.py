@@ -110,5 +110,5 @@ def test_the_checkpoint_cannot_be_the_output(steering_run):
 
 def test_a_missing_extra_names_its_install_command(steering_run, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    with pytest.raises(UserError, match=r"pip install '\.\[export\]'"):
+    with pytest.raises(UserError, match=r"pip install -e '\.\[export\]'"):
         export(steering_run)

@@ -16,7 +16,7 @@ study_seeds: null # a list gives a study for each; null is the training seed
 n_jobs: null # trials of a study at a time; null is 1, or enough to fill joblib's processes
 asynchronous: auto # true; with false, a parallel search waits for the end of each round
 
-pruner: auto # leader, quartile, median or none; auto is leader, or quartile with limits
+pruner: auto # leader, quartile, median or none; auto is leader, or quartile where docs/sweeps.md says
 pruner_warmup: auto # validations that are never pruned; leader first judges after a tenth of them, the others spare 2
 
 objectives: null # null is the monitored metric; several give a Pareto front: [val/mse, model/latency_ms]
