@@ -7,10 +7,10 @@ defaults:
   - override /schedule: cosine
 
 data:
-  height: 168 # 12 × 40 patches; 224 × 742 takes twice as long, for 1 to 3% on validation
+  height: 168 # 12 × 40 patches; 224 × 742 takes twice as long, for 2 or 3% on validation
   width: 560
 loss:
-  relative: true # lowered abs_rel on each of three folds, and left a1 as it was
+  relative: true # lowered abs_rel on each of three folds, and moved a1 by 0.004 at most
 optimizer:
   lr: 0.004
   weight_decay: 0.1 # 1 was no better, and dropping features at random was worse
