@@ -31,7 +31,8 @@ hydra:
         data=        synthetic_stereo (default), kitti, stereo_folder, stereo_video
         augment=     stereo (default), stereo_zoom, stereo_mirror, none
         loss=        stereo (default), hinted
-        experiment=  depth_paper, depth_best, depth_resnet; with -m: depth_grid, depth_bo
+        experiment=  depth_paper, depth_best, depth_resnet, depth_laptop_start;
+                     with -m: depth_grid, depth_bo, depth_laptop_grid
       Both
         logger=          wandb (default; offline until logger.mode=online), csv, tensorboard
         optimizer=       adamw (default), adam, sgd, rmsprop

@@ -13,7 +13,7 @@ from tests.training.runs import command
         ("+epochs=3", "Nothing reads the setting 'epochs'"),
         ("loss.alpha_lr=1", "not a setting of this model"),
         ("trainer.gradient_clip_val=1", "+trainer.gradient_clip_val="),
-        ("model=pilot", "The choices are: jnet,"),
+        ("model=pilot", "The choices are: frozen_depth, jnet,"),
         ("model=vgg_aspp data=udacity data.root=.", "This model is for depth, but data=udacity is for steering"),
         ("seed=0,1", "add -m"),
         ("experiment=st_lstm_bo data=synthetic_road", "add -m"),

@@ -38,7 +38,8 @@ def test_the_scenes_calibration_wins_over_the_pairs_camera(root, eval_root):
     files.calibrate_kitti2015(eval_root)
     data = opened(root, eval_root=eval_root, focal_px=300, baseline_m=0.1)
     assert data.describe()["camera"] == {"focal": 300 / 160, "baseline_m": 0.1}
-    assert score(data.scenes("test")[0], TRUE / 2)["rms"] == pytest.approx(files.WALL_M)
+    twice_as_far = TRUE / 2 / 8  # the pairs' baseline is an eighth of the scenes'
+    assert score(data.scenes("test")[0], twice_as_far)["rms"] == pytest.approx(files.WALL_M)
 
 
 def test_scenes_of_another_width_need_a_camera_of_their_own(root, tmp_path):

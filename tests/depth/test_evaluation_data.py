@@ -73,11 +73,14 @@ def test_other_scenes_never_get_the_runs_camera(depth_run, tmp_path):
     for path in (files.calibrate_kitti2015(tmp_path) / "calib_cam_to_cam").iterdir():
         path.write_text(path.read_text().replace("-75.0", "-35.0"))  # half the baseline
     trained = stored(depth_run, "test/")["test/constant_rms"]
-    assert scores(depth_run, overrides)["metrics"]["test/constant_rms"] == pytest.approx(trained / 2)
+    # The ground truth now puts the wall at half the distance, and the converted prediction stays where it was.
+    error = scores(depth_run, overrides)["metrics"]["test/constant_rms"]
+    assert error == pytest.approx(files.WALL_M / 2, abs=trained)
     given = ["data.focal_px=100", "data.baseline_m=0.2"]
     pairs = ["data=stereo_folder", f"data.root={quoted(training_root(depth_run))}"]
     for more in given, pairs + given:
-        assert scores(depth_run, overrides + more)["metrics"]["test/constant_rms"] == pytest.approx(trained / 4)
+        error = scores(depth_run, overrides + more)["metrics"]["test/constant_rms"]
+        assert error == pytest.approx(files.WALL_M * 3 / 4, abs=trained)
 
 
 def test_an_eigen_run_is_told_how_to_score_kitti_2015_scenes(depth_run, scenes, tmp_path):
