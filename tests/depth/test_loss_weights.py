@@ -76,6 +76,6 @@ def test_a_shared_start_is_named_with_the_setting_that_it_may_favour(tmp_path):
     path = depth_grid(tmp_path / "tuned", seeds=[0], shared={"init_from": "/runs/start"})
     [unread] = shared_start_caveats(group_in(path).complete)
     assert unread.startswith("All 4 complete runs start from the same weights, those of /runs/start. So they compare")
-    assert "trained at one setting" in unread
+    assert "may suit some settings" in unread
     depth_run(SweepFolder(path).start_of("/runs/start").path, 0.2, {"loss.alpha_lr": 1, "loss.alpha_ds": 0.5})
     assert "with loss.alpha_lr=1, loss.alpha_ds=0.5, and may" in shared_start_caveats(group_in(path).complete)[0]

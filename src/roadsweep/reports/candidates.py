@@ -154,8 +154,10 @@ def shared_start_caveats(candidates: list[Candidate]) -> list[str]:
         if len(same) > 1:
             words += " So they compare fine-tuning from that start, not training from scratch."
         words += " The spread over seeds, and so each interval, leaves out the luck of the start itself."
-        if len(same) > 1:
-            words += f" The start was trained {_start_settings(same) or 'at one setting'}, and may favour that setting."
+        if len(same) > 1 and (settings := _start_settings(same)):
+            words += f" The start was trained {settings}, and may favour that setting."
+        elif len(same) > 1:
+            words += " The start may suit some settings better than others."
         notes.append(words)
     return notes
 
