@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from roadsweep.depth.cameras import Cameras, UnknownCameraError, given_camera
 from roadsweep.depth.data import StereoData
 from roadsweep.depth.leaks import SIGNATURE_IMAGES, TrainingImages, overlap_error, shared_drives
 from roadsweep.depth.pairs import PairImages, view_rows
-from roadsweep.depth.protocol import LISTED, EvaluationScenes, ProtocolSettings
+from roadsweep.depth.protocol import LISTED, PROTOCOL_KEYS, EvaluationScenes, ProtocolSettings
 from roadsweep.depth.rig import TrainingView
 from roadsweep.depth.scenes import Scene, SceneSplit
 from roadsweep.depth.validation import ValidationPairs, split_pairs
@@ -25,10 +25,9 @@ from roadsweep.formats.stereo import StereoPair
 from roadsweep.inference.evaluation_data import EvaluationData, Selection, Settings, title_of
 from roadsweep.runs.targets import build
 
-_PROTOCOL_KEYS = tuple(field.name for field in fields(ProtocolSettings))
 _CAMERA_KEYS = ("focal_px", "baseline_m")
 _SCENE_CAMERA_KEYS = ("eval_focal_px", "eval_baseline_m")
-_SCENE_KEYS = (*_PROTOCOL_KEYS, *_CAMERA_KEYS, *_SCENE_CAMERA_KEYS)
+_SCENE_KEYS = (*PROTOCOL_KEYS, *_CAMERA_KEYS, *_SCENE_CAMERA_KEYS)
 _ON_PURPOSE = "Take the copies out, or score the training data on purpose with --split all."
 
 
@@ -109,7 +108,7 @@ class DepthEvaluationData(EvaluationData):
         if trained.calibrated and "baseline_m" in changes and "focal_px" not in changes:  # alone, it is the rig's
             trained = replace(trained, baseline_m=changes["baseline_m"])
             changes = {key: value for key, value in changes.items() if key != "baseline_m"}
-        protocol = ProtocolSettings(**{key: settings[key] for key in _PROTOCOL_KEYS})
+        protocol = ProtocolSettings(**{key: settings[key] for key in PROTOCOL_KEYS})
         try:
             evaluation = EvaluationScenes(protocol, self._cameras(settings, changes))
         except UnknownCameraError as error:

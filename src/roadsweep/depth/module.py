@@ -21,7 +21,7 @@ class DepthModule(TaskModule):
     _features: NDArray[np.float16] | None = None  # of a frozen encoder, in the rows of the cached frames
 
     def on_fit_start(self) -> None:
-        """On a CPU, a frozen encoder costs thirty times its decoder. With no change but a mirror, it need run once."""
+        """On a CPU, a frozen encoder costs far more than its decoder. With no change but a mirror, it need run once."""
         changes = list(self.augment.values()) if isinstance(self.augment, Chain) else []
         only_mirrors = [type(change) for change in changes] == [MirrorPair]
         if isinstance(self.network, FrozenDepth) and only_mirrors and self.device.type == "cpu":

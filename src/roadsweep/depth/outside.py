@@ -1,7 +1,7 @@
 """Another method's disparity or depth maps, scored on the test scenes just as our networks are. It needs no torch."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from roadsweep.depth import MAP_VALUES, MEDIAN_SCALED
 from roadsweep.depth.cameras import Cameras, UnknownCameraError, given_camera
 from roadsweep.depth.gallery import read_gallery
 from roadsweep.depth.map_values import Evidence, as_disparity
-from roadsweep.depth.protocol import EvaluationScenes, ProtocolSettings
+from roadsweep.depth.protocol import PROTOCOL_KEYS, EvaluationScenes, ProtocolSettings
 from roadsweep.depth.scene_scores import SceneScores
 from roadsweep.depth.scenes import Scene
 from roadsweep.errors import ConfigError, DataError
@@ -26,8 +26,7 @@ from roadsweep.runs.run import RunFolder, RunResult
 from roadsweep.runs.targets import shipped_configs
 from roadsweep.training.command import yaml_contents
 
-_PROTOCOL_KEYS = tuple(field.name for field in fields(ProtocolSettings))
-_KEYS = (*_PROTOCOL_KEYS, "focal_px", "baseline_m", "skip_damaged")
+_KEYS = (*PROTOCOL_KEYS, "focal_px", "baseline_m", "skip_damaged")
 _EVIDENCE_SCENES = 16
 _IMAGE_SIZE = (192, 320)  # at least as large as a gallery keeps them
 
@@ -109,7 +108,7 @@ def _settings(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _test_scenes(settings: Mapping[str, Any]) -> EvaluationScenes:
-    protocol = ProtocolSettings(**{key: settings[key] for key in _PROTOCOL_KEYS})
+    protocol = ProtocolSettings(**{key: settings[key] for key in PROTOCOL_KEYS})
     camera = given_camera(settings["focal_px"], settings["baseline_m"])
     try:
         return EvaluationScenes(protocol, Cameras(for_scenes=camera))
@@ -133,7 +132,7 @@ def difference_of_tests(method: OutsideMethod, run: RunFolder, result: RunResult
     theirs, ours = (read_gallery(each.gallery_file("test")) for each in (method.folder, run))
     if not (theirs and ours):  # as with a run that was stored without one
         settings = result.config["data"]
-        differing = [f"data.{key}" for key in _PROTOCOL_KEYS if settings.get(key) != method.settings[key]]
+        differing = [f"data.{key}" for key in PROTOCOL_KEYS if settings.get(key) != method.settings[key]]
         camera = settings.get("eval_focal_px") or settings.get("focal_px")
         differing += ["camera"] * (camera != method.settings["focal_px"])
         return f"they were scored with another {differing[0]}" if differing else None

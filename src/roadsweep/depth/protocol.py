@@ -1,6 +1,6 @@
 """The evaluation protocols: their settings, and the test scenes that they find under `data.eval_root`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,9 @@ class ProtocolSettings:
             cap_m=self.laser_cap_m,
             crop=self.laser_crop,
         )
+
+
+PROTOCOL_KEYS = tuple(field.name for field in fields(ProtocolSettings))
 
 
 class EvaluationScenes:

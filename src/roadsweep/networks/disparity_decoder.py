@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from roadsweep.errors import ShapeError
+from roadsweep.errors import ConfigError, ShapeError
 from roadsweep.networks.kernels.convolution import Conv, UpConv, convolve_joined, convolve_to_few
 
 MAX_DISPARITY = 0.3  # of the image width
@@ -23,6 +23,19 @@ def check_size(network: nn.Module, images: Tensor, multiple: int) -> None:
         )
 
 
+def check_initial_disparity(disparity: float) -> None:
+    """Refuse one that no head can give."""
+    if not 0 < disparity < MAX_DISPARITY:
+        raise ConfigError(f"model.initial_disparity is {disparity}. Set it between 0 and {MAX_DISPARITY}.")
+
+
+def start_near(head: nn.Conv2d | nn.Linear, disparity: float) -> None:
+    """Initialise the layer before the sigmoid, so that every prediction is close to this fraction of the width."""
+    assert head.bias is not None
+    nn.init.normal_(head.weight, std=1e-3)
+    nn.init.constant_(head.bias, math.log(disparity / (MAX_DISPARITY - disparity)))
+
+
 class DisparityHead(nn.Conv2d):
     """The left and right views' disparities, in float32: bfloat16 would round them to about a pixel."""
 
@@ -30,11 +43,6 @@ class DisparityHead(nn.Conv2d):
 
     def __init__(self, inputs: int) -> None:
         super().__init__(inputs, 2, 3, padding=1)
-
-    def start_near(self, disparity: float) -> None:
-        """Initialise so that every prediction is close to `disparity`, a fraction of the width."""
-        nn.init.normal_(self.weight, std=1e-3)
-        nn.init.constant_(self.bias, math.log(disparity / (MAX_DISPARITY - disparity)))
 
     def forward(self, x: Tensor) -> Tensor:
         """(N, inputs, h, w) → (N, 2, h, w), as fractions of the width."""

@@ -1,6 +1,5 @@
 """Depth from a frozen vision transformer, whose features need computing only once for each image."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -8,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.errors import ConfigError
-from roadsweep.networks.disparity_decoder import MAX_DISPARITY, check_size
+from roadsweep.networks.disparity_decoder import MAX_DISPARITY, check_initial_disparity, check_size, start_near
 from roadsweep.networks.pretrained import PretrainedEncoder, resized
 
 _SCALES = 4
@@ -36,8 +35,7 @@ class FrozenDepth(nn.Module):
             raise ConfigError(
                 "model.layers and model.dilations must not be empty. Dilations and model.channels are from 1."
             )
-        if not 0 < initial_disparity < MAX_DISPARITY:
-            raise ConfigError(f"model.initial_disparity is {initial_disparity}. Set it between 0 and {MAX_DISPARITY}.")
+        check_initial_disparity(initial_disparity)
         self.encoder = PretrainedEncoder(encoder, pretrained, {"out_indices": list(layers)})
         self.encoder.requires_grad_(False).eval()
         self.project = nn.Linear(sum(self.encoder.channels), channels)
@@ -46,8 +44,7 @@ class FrozenDepth(nn.Module):
         self.context = nn.Linear(channels, channels)
         self.upsampling = nn.Conv2d(channels, 9 * _CELLS**2, 1)
         self.head = nn.Linear(channels, 2)
-        nn.init.normal_(self.head.weight, std=1e-3)
-        nn.init.constant_(self.head.bias, math.log(initial_disparity / (MAX_DISPARITY - initial_disparity)))
+        start_near(self.head, initial_disparity)
 
     def train(self, mode: bool = True) -> "FrozenDepth":
         """The encoder stays in eval mode, so that an image's features never change."""

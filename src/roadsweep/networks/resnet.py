@@ -8,7 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from roadsweep.errors import ConfigError
-from roadsweep.networks.disparity_decoder import MAX_DISPARITY, DisparityDecoder, DisparityHead, check_size
+from roadsweep.networks.disparity_decoder import (
+    DisparityDecoder,
+    DisparityHead,
+    check_initial_disparity,
+    check_size,
+    start_near,
+)
 from roadsweep.networks.pretrained import PretrainedEncoder, resized
 from roadsweep.networks.steering_layers import AngleHead
 
@@ -59,13 +65,12 @@ class ResnetDepth(nn.Module):
         super().__init__()
         if len(widths) != 4 or min(widths) < 1:
             raise ConfigError(f"model.widths is {list(widths)}. Give four positive numbers of channels, finest first.")
-        if not 0 < initial_disparity < MAX_DISPARITY:
-            raise ConfigError(f"model.initial_disparity is {initial_disparity}. Set it between 0 and {MAX_DISPARITY}.")
+        check_initial_disparity(initial_disparity)
         self.encoder = PretrainedEncoder(encoder, pretrained, encoder_args)
         self.decoder = DisparityDecoder(self.encoder.channels[-len(STRIDES) :], widths, heads=3)
         for layer in self.decoder.modules():
             if isinstance(layer, DisparityHead):
-                layer.start_near(initial_disparity)
+                start_near(layer, initial_disparity)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> list[Tensor]:
